@@ -1,0 +1,83 @@
+"""Timing, the MuJoCo baselines, and the rows of the table."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import mujoco
+
+import twinlift
+
+BASELINES = Path(os.environ.get("BASELINES", Path(__file__).parents[2] / "shared" / "baselines"))
+
+
+@dataclass(frozen=True)
+class Row:
+    case: str
+    measured: str
+    target: str = ""
+    met: bool | None = None
+
+    def __str__(self) -> str:
+        verdict = {True: "yes", False: "NO", None: ""}[self.met]
+        return f"| {self.case} | {self.measured} | {self.target} | {verdict} |"
+
+
+def seconds(work: Callable[[], Any], repeats: int = 3, warm: bool = True) -> float:
+    """The least wall time of some calls, after one that is not timed."""
+    times = []
+    for _ in range(repeats + warm):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times[warm:])
+
+
+def within(case: str, taken: float, most: float | None = None) -> Row:
+    if most is None:
+        return Row(case, f"{taken:.3g} s")
+    return Row(case, f"{taken:.3g} s", f"under {most:g} s", taken < most)
+
+
+def baseline_step(name: str) -> float:
+    """Seconds for one `mj_step` of a baseline model, with the loop inside MuJoCo."""
+    model, steps = mujoco.MjModel.from_xml_path(str(BASELINES / f"{name}.xml")), 30_000
+    return seconds(lambda: mujoco.mj_step(model, mujoco.MjData(model), steps)) / steps
+
+
+def against(case: str, step: float, baseline: str, least: float | None, extra: str = "") -> Row:
+    """The row for a cost in seconds a step, beside a baseline that is timed now."""
+    theirs = baseline_step(baseline)
+    ratio = theirs / step
+    measured = f"{ratio:.1f}× MuJoCo ({step * 1e9:,.0f} ns a step against {theirs * 1e9:,.0f}){extra}"
+    return Row(case, measured, f"{least:g}×" if least else "", ratio >= least if least else None)
+
+
+def flight(
+    case: str, source: str, overrides: dict[str, Any], baseline: str, least: float | None
+) -> Row:
+    """Time the whole of `simulate`, for a flight of at least a million steps."""
+    scenario = twinlift.load(source, overrides)
+    summary = twinlift.simulate(scenario).summary
+    if summary["outcome"] != "completed" or summary["steps"] < 1_000_000:
+        raise RuntimeError(f"{case}: {summary['outcome']} after {summary['steps']} steps")
+    taken = seconds(lambda: twinlift.simulate(scenario), warm=False)
+    real_time = f", {summary['duration'] / taken:,.0f}× real time"
+    return against(case, taken / summary["steps"], baseline, least, real_time)
+
+
+def command(*arguments: str, cache: Path, folder: Path) -> None:
+    """Run `twinlift` in a new process, with Python's own byte-code cache in use."""
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    subprocess.run(
+        [sys.executable, "-m", "twinlift", *arguments],
+        env=environment | {"TWINLIFT_CACHE": str(cache)},
+        cwd=folder,
+        check=True,
+        capture_output=True,
+    )

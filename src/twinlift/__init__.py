@@ -1,0 +1,30 @@
+"""Twinlift: a flight simulator for flapping-wing robots and side-by-side tilt-rotors."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name is imported when first used, so that a command pays only for what it needs.
+_HOMES = {
+    "InputError": "errors",
+    "TwinliftError": "errors",
+    "Scenario": "flight.scenario",
+    "load": "api.scenarios",
+    "new": "api.scenarios",
+    "Flight": "api.flights",
+    "read": "api.flights",
+    "simulate": "api.flights",
+    "Simulator": "api.simulator",
+    "export": "api.export",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'twinlift' has no attribute '{name}'")
+    return getattr(import_module(f"twinlift.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

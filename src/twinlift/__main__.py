@@ -1,0 +1,5 @@
+"""`python -m twinlift`."""
+
+from twinlift.cli import main
+
+raise SystemExit(main())

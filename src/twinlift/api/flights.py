@@ -1,0 +1,71 @@
+"""Fly a scenario, and keep or open its record."""
+
+from pathlib import Path
+
+from twinlift.api.engines import engine_of
+from twinlift.api.scenarios import Source, load
+from twinlift.flight import exports
+from twinlift.flight.flying import Progress, fly
+from twinlift.flight.log import Log
+from twinlift.flight.plan import plan_of
+from twinlift.flight.record import Record, columns_of, provenance
+
+
+class Flight(Record):
+    """A flown scenario. `flight["position.down"]` is a NumPy array, in SI."""
+
+    folder: Path | None = None
+    """Where it was last saved or read."""
+
+    def save(self, folder: str | Path, *, force: bool = False) -> Path:
+        from twinlift.flight import storage
+
+        self.folder = storage.save(self, folder, force)
+        return self.folder
+
+    def to_csv(self, path: str | Path, *, force: bool = False) -> Path:
+        return exports.to_csv(self, path, force)
+
+    def to_mat(self, path: str | Path, *, force: bool = False) -> Path:
+        return exports.to_mat(self, path, force)
+
+
+def read(path: str | Path) -> Flight:
+    """Open a saved run."""
+    from twinlift.flight import storage
+
+    flight = Flight(**vars(storage.read(path)))
+    flight.folder = Path(path) if Path(path).is_dir() else Path(path).parent
+    return flight
+
+
+def simulate(
+    scenario: Source,
+    *,
+    out: str | Path | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> Flight:
+    """Fly a scenario. With `out`, the log streams to that folder and takes little memory.
+
+    A crash, divergence or Ctrl-C ends the flight and keeps its log; see `summary["outcome"]`.
+    """
+    scenario = load(scenario)
+    plan = plan_of(scenario, engine_of(scenario))
+    units = {name: signal.unit for name, signal in plan.loop.signals.items()}
+    about, rows = provenance(scenario), plan.timing.steps // plan.periods["log"] + 2
+    if out is None:
+        with scenario.naming_files():
+            log = Log(len(units), rows)
+        summary = fly(plan, log, progress)
+        return Flight(units, summary, about, columns_of(log.rows, units), scenario)
+
+    from twinlift.flight import storage
+
+    folder = storage.claim_folder(out, force)
+    with scenario.naming_files(), storage.log_writer(folder, units) as writer:
+        writer.describe(about, fly(plan, Log(len(units), rows, writer.write), progress))
+    flight = read(folder)
+    flight.known_scenario = scenario
+    storage.write_notes(flight, folder)
+    return flight

@@ -1,0 +1,107 @@
+"""What parts declare about themselves. Trim, checks, controllers and pictures know only this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import Literal
+
+from twinlift.kernel import Expr
+from twinlift.mechanics.link import Link
+
+
+class Role(Enum):
+    """How trim and linearisation treat a state."""
+
+    BASE = auto()
+    """Position, attitude, velocity or rate of the root."""
+    ACTUATOR = auto()
+    """Comes to rest exactly at its `start`, a function of the commands."""
+    FREE = auto()
+    """Trim must solve for it, from `start` as a guess."""
+    PHASE = auto()
+    """The angle of a cycle, which wraps at 2π."""
+    SLOW = auto()
+    """Frozen at `start` in analysis, such as a battery's charge."""
+    INTEGRAL = auto()
+    """A running total on which nothing else depends. It is not logged."""
+
+
+@dataclass
+class State:
+    symbol: Expr
+    unit: str
+    role: Role
+    start: Expr
+    scale: Expr
+    """A typical size, which weighs it in trim and sets the steps of finite differences."""
+    derivative: Expr = 0.0
+
+
+@dataclass
+class Command:
+    """An input of the vehicle. It has its actuator's name, and the loop keeps it in range."""
+
+    symbol: Expr
+    unit: str
+    low: Expr
+    high: Expr
+    range_key: str
+    """The scenario key that sets the range."""
+    actual: Expr = None
+    """The state that follows this command; the command itself if it acts at once."""
+    lag: Expr = 0.0
+    """The time by which `actual` trails a slow ramp."""
+    max_rate: Expr = None
+    delay: Expr = 0.0
+
+
+@dataclass(frozen=True)
+class Signal:
+    value: Expr
+    unit: str
+
+
+@dataclass(frozen=True)
+class Load:
+    """An outside force at a link's origin and a torque, in the link's axes."""
+
+    source: str
+    link: Link
+    force: Expr
+    torque: Expr
+    from_air: bool
+
+
+@dataclass(frozen=True)
+class TimeScale:
+    """A bound on the step. Both times may depend on states, such as the wingbeat's frequency."""
+
+    key: str
+    what: str
+    longest: Expr
+    """A longer step is refused."""
+    accurate: Expr
+    """The default step is no longer."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Something to tell the user if `active` becomes non-zero."""
+
+    active: Expr
+    message: str
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Geometry in a link's axes, for pictures, exports and clearance checks."""
+
+    name: str
+    link: Link
+    kind: Literal["plate", "disc", "foot", "mesh"]
+    points: Sequence[Sequence[Expr]]
+    """A plate's outline, the centre of a disc (in the x-y plane) or foot, or a mesh's vertices."""
+    radius: Expr = None
+    faces: Sequence[Sequence[int]] = ()
+    file: Path | None = None

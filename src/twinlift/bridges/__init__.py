@@ -1,0 +1,1 @@
+"""Ways in from, and out to, other tools and hardware."""

@@ -1,0 +1,45 @@
+"""The `twinlift` command. Each subcommand parses, calls one library function, and prints."""
+
+import json
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from io import TextIOWrapper
+
+from cyclopts import App, CycloptsError
+
+from twinlift.errors import InputError, TwinliftError
+
+# Each is the function `command` of the module of that name, imported only if it is called.
+_COMMANDS = {
+    "run": "Fly a scenario.",
+    "new": "Write a commented scenario to edit.",
+    "export": "Write a scenario or a run in another tool's format.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """The exit status is 0 when done, 1 if the flight or check failed, and 2 for bad input."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    app = App(
+        "twinlift",
+        help="A flight simulator for flapping-wing robots and side-by-side tilt-rotors.",
+        version=lambda: version("twinlift"),
+        result_action="return_value",
+    )
+    for rank, (name, text) in enumerate(_COMMANDS.items()):
+        module = "import_model" if name == "import" else name
+        app.command(f"twinlift.cli.{module}:command", name=name, help=text, sort_key=rank)
+    try:
+        return int(app(arguments, exit_on_error=False, print_error=False) or 0)
+    except (TwinliftError, CycloptsError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        if "--json" in arguments:
+            place = {"file": error.file, "key": error.key} if isinstance(error, InputError) else {}
+            print(json.dumps({"error": str(error), **place}))
+        return 2 if isinstance(error, InputError | CycloptsError) else 1
+    except KeyboardInterrupt:
+        print("Stopped by Ctrl-C.", file=sys.stderr)
+        return 1

@@ -1,0 +1,41 @@
+"""The failures that a user can mend. Each is shown as a message, never as a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+
+class TwinliftError(Exception):
+    """A sound request that could not be met, such as the trim of a vehicle that cannot hover."""
+
+
+class InputError(TwinliftError, ValueError):
+    """Bad input. The cause says what is wrong and, where it can, the likely fix."""
+
+    def __init__(self, cause: str, key: str = "", file: str | Path = "") -> None:
+        super().__init__(cause)
+        self.cause, self.key, self.file = cause, key, str(file)
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.file, self.key, self.cause) if part)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest of the known names, or else lists them."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    if close := get_close_matches(name.lower(), by_lower, n=1):
+        return f"Did you mean '{by_lower[close[0]]}'?"
+    return f"Choose from: {', '.join(by_lower.values())}." if by_lower else "There are none."
+
+
+def optional(module: str, extra: str) -> ModuleType:
+    """Import a library that comes with an extra, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"this needs the '{extra}' extra ({error}). "
+            f'In your copy of Twinlift, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,42 @@
+"""What moves a vehicle one step on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from twinlift.kernel import Array, Expr, Program, Stage
+from twinlift.plant.stepping import stepped
+from twinlift.plant.vehicle import Values, Vehicle
+
+
+@dataclass(frozen=True)
+class Advance:
+    """The vehicle's state after a step."""
+
+    state: Expr
+    before: Sequence[Stage] = ()
+    """Stages that run at every step, before `state` is computed."""
+    reads: Mapping[str, Expr] = field(default_factory=dict)
+    """Ports whose symbols `state` uses."""
+
+
+class Engine(Protocol):
+    def advance(self, vehicle: Vehicle, program: Program, step: Expr) -> Advance: ...
+
+    def ports(self, state: Values, step: float) -> Mapping[str, Array | int]:
+        """Begin a flight at this state; return what to bind to the engine's ports."""
+        ...
+
+
+@dataclass(frozen=True)
+class NativeEngine:
+    """RK4 over the vehicle's own equations."""
+
+    def advance(self, vehicle: Vehicle, program: Program, step: Expr) -> Advance:
+        return Advance(stepped(vehicle, program, step))
+
+    def ports(self, state: Values, step: float) -> Mapping[str, Array | int]:
+        return {}
+
+
+NATIVE = NativeEngine()

@@ -1,0 +1,132 @@
+"""Fly a plan a chunk at a time, so that progress, Ctrl-C and streaming to disk all work."""
+
+import math
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from twinlift.flight.log import Log
+from twinlift.flight.loop import DIVERGED, FIRST_CRASH, RUNAWAY
+from twinlift.flight.plan import Noise, Plan
+from twinlift.kernel import Array
+from twinlift.kernel.program import ticks
+
+Progress = Callable[[float], None]
+"""Is told the share of the work that is done."""
+
+_MOST_STEPS, _MOST_ROWS = 100_000, 20_000
+
+
+class Flyer:
+    """One flight under way."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.steps = plan, 0
+        self.machine = plan.loop.program.compile()
+        self.memory = self.machine.memory(plan.memory)
+        self.noise = Noise(plan.loop.vehicle, plan.periods, plan.scenario.run.seed)
+        self.engine_ports = plan.loop.engine.ports(plan.start.state, plan.timing.step)
+
+    def __getitem__(self, slot: str) -> float:
+        return float(self.memory[self.machine.slots.index(slot)])
+
+    def advance(self, steps: int, log: Log, setpoints: Array | None = None) -> None:
+        """Fly on until these steps are done or the flight halts, logging as it goes."""
+        first, periods = self.steps, self.plan.periods
+        ports = {
+            "setpoints": self.plan.setpoints(first, steps) if setpoints is None else setpoints,
+            "log": log.reserve(len(ticks(first, steps, periods["log"]))),
+            **self.noise.draw(first, steps),
+            **self.engine_ports,
+        }
+        done = self.machine.bind(self.memory, periods, ports)(first, steps)
+        self.steps += done
+        log.commit(len(ticks(first, done, periods["log"])))
+
+    def read(self, stage: str) -> Array:
+        """What the stage `log` or `results` gives for the present state, even after a halt."""
+        row, memory = np.empty(self.machine.widths[stage]), self.memory.copy()
+        memory[self.machine.slots.index("halt")] = 0
+        self.machine.bind(memory, {stage: 1}, {stage: row})(0, 1)
+        return row
+
+    def ending(self) -> tuple[str, str] | None:
+        """The outcome and its cause, if the flight has halted."""
+        vehicle, halt, when = self.plan.loop.vehicle, int(self["halt"]), f"At {self['time']:.6g} s"
+        if halt == DIVERGED:
+            names = [*(f"command.{name}" for name in vehicle.commands), *vehicle.states]
+            worst = max(names, key=lambda n: math.inf if math.isnan(self[n]) else abs(self[n]))
+            fate = "became NaN" if math.isnan(self[worst]) else f"grew past {RUNAWAY / 10:g}"
+            return "diverged", f"{when} {worst} {fate}."
+        if halt:
+            return "crashed", f"{when} {list(vehicle.crashes.values())[halt - FIRST_CRASH].message}."
+        return None
+
+    def finish(self, log: Log, ending: tuple[str, str] | None = None) -> dict[str, Any]:
+        """Log the last state and sum the flight up. `ending` says why it was cut short."""
+        loop, timing = self.plan.loop, self.plan.timing
+        outcome, cause = self.ending() or ending or ("completed", "")
+        last = self.read("log")
+        if outcome != "diverged":
+            log.reserve(1)[0] = last
+            log.commit(1)
+        notices = [
+            {"key": key, "message": f"{message} for {self[f'notice.{key}']:.3g} s"}
+            for key, message in loop.vehicle.notices.items()
+            if self[f"notice.{key}"] > 0
+        ]
+        return {
+            "outcome": outcome,
+            "cause": cause,
+            "duration": float(f"{self.steps * timing.step:.15g}"),
+            "steps": self.steps,
+            "step": timing.step,
+            **_finite(loop.results, self.read("results")),
+            "notices": [*_clipped_commands(self.plan), *notices],
+            "final": _finite(loop.signals, log.last_row),
+        }
+
+
+def fly(plan: Plan, log: Log, progress: Progress | None = None) -> dict[str, Any]:
+    """Fly the whole plan into a log, and return the summary."""
+    flyer, total = Flyer(plan), plan.timing.steps
+    chunk = min(_MOST_STEPS, _MOST_ROWS * plan.periods["log"])
+    with deferred_interrupt() as interrupted:
+        while flyer.steps < total and not flyer["halt"] and not interrupted.is_set():
+            flyer.advance(min(chunk, total - flyer.steps), log)
+            if progress:
+                progress(flyer.steps / total)
+        stopped = ("interrupted", f"At {flyer['time']:.6g} s it was stopped by Ctrl-C.")
+        return flyer.finish(log, stopped if flyer.steps < total else None)
+
+
+@contextmanager
+def deferred_interrupt() -> Iterator[threading.Event]:
+    """Turn Ctrl-C into a flag, so that work stops between chunks with nothing half done."""
+    flag = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield flag
+        return
+    usual = signal.signal(signal.SIGINT, lambda *_: flag.set())
+    try:
+        yield flag
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+def _clipped_commands(plan: Plan) -> list[dict[str, str]]:
+    notices = []
+    for name, command in plan.loop.vehicle.commands.items():
+        asked = [commands[name] for commands in plan.mission.commands]
+        if any(value and not command.low <= value <= command.high for value in asked):
+            notices.append({"key": command.range_key, "message": f"{name} was held within this"})
+    return notices
+
+
+def _finite(names: Any, values: Array) -> dict[str, float | None]:
+    """JSON has no NaN."""
+    return {n: v if math.isfinite(v) else None for n, v in zip(names, values.tolist(), strict=True)}

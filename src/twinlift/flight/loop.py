@@ -1,0 +1,111 @@
+"""Close the loop: a vehicle, its controller and an engine, as one program for the kernel."""
+
+import math
+
+import casadi as ca
+
+from twinlift.assembly import Role
+from twinlift.assembly.declarations import Signal
+from twinlift.control import Law
+from twinlift.flight.engine import NATIVE, Engine
+from twinlift.flight.means import Means, wraps
+from twinlift.kernel import Expr, Program, Stage, Struct, column
+from twinlift.mechanics.rotation import clamp
+from twinlift.plant.vehicle import Vehicle
+
+DIVERGED, FIRST_CRASH = 1, 2
+"""Values of the program's `halt`. Each way to crash has its own, counting up."""
+RUNAWAY = 1e9
+"""A state of this size, in SI, has diverged."""
+
+
+class Loop:
+    """Within a step the stages run in this order, each when its period is due.
+
+    - One for each of the vehicle's clocks, which reads its noise from a port of the same name.
+    - `control` reads the port `setpoints` and sets the commands.
+    - `log` writes the `signals` to the port `log`.
+    - The engine's stages and `advance` move the state on, and halt on a crash or divergence.
+
+    `results` writes the `results` to a port of that name, when asked. The memory names states as
+    the vehicle does, and prefixes commands with `command.`, the law's own names with `law.`,
+    `gain.` and `signal.`, and `parameters` (symbols in the vehicle or law) with `parameter.`.
+    """
+
+    def __init__(
+        self, vehicle: Vehicle, law: Law, engine: Engine = NATIVE, parameters: Struct | None = None
+    ) -> None:
+        self.vehicle, self.law, self.engine = vehicle, law, engine
+        self.program = program = Program()
+        memory, settings = program.memory, Struct()
+        self.step = settings.add("step")
+        program.constants(settings)
+        program.constants(parameters or Struct(), "parameter.")
+        program.constants(law.gains, "gain.")
+        self.count = memory.add("count")
+        memory.add("time", symbol=vehicle.time)
+        memory.include(vehicle.x)
+        memory.include(vehicle.u, "command.")
+        memory.include(vehicle.held, "held.")
+        memory.include(law.memory, "law.")
+
+        self.signals = {"time": Signal(vehicle.time, "s"), **vehicle.signals}
+        self.signals |= {f"command.{n}": Signal(c.symbol, c.unit) for n, c in vehicle.commands.items()}
+        self.signals |= {n: Signal(memory.add(f"signal.{n}"), s.unit) for n, s in law.signals.items()}
+        self._means = Means(vehicle, program)
+        self.results = self._means.values | {n: vehicle.signals[n].value for n in vehicle.figures}
+        """Figures for the summary, valid at any time."""
+
+        for clock in vehicle.clocks:
+            draws = {clock.name: clock.draws.symbols} if clock.draws else {}
+            program.stages.append(Stage(clock.name, clock.updates, draws))
+        log = program.hoist(column(signal.value for signal in self.signals.values()))
+        advance = self._advance()
+        self.every_step = [stage.name for stage in advance]
+        program.stages += [self._control(), Stage("log", writes={"log": ca.densify(log)}), *advance]
+        results = ca.densify(column(self.results.values()))
+        program.stages.append(Stage("results", writes={"results": results}))
+
+    def _control(self) -> Stage:
+        vehicle, law, memory = self.vehicle, self.law, self.program.memory
+        readings = column(vehicle.sensed.get(n, vehicle.signals[n].value) for n in law.measured)
+        outputs = [law.outputs[name] for name in ("memory", "commands", "signals")]
+        remembered, wanted, signals = ca.substitute(
+            outputs,
+            [law.measured.symbols, law.injections.symbols],
+            [readings, ca.SX.zeros(len(law.injections))],
+        )
+        commands = [vehicle.commands[name] for name in law.commands]
+        limited = clamp(wanted, column(c.low for c in commands), column(c.high for c in commands))
+        # Clamping would turn NaN into a limit, and hide a broken controller.
+        limited = ca.if_else(ca.fabs(wanted) <= math.inf, limited, wanted)
+        targets = column(
+            [
+                law.memory.symbols,
+                *(command.symbol for command in commands),
+                *(memory[f"signal.{name}"] for name in law.signals),
+            ]
+        )
+        values = self.program.hoist(column([remembered, limited, signals]))
+        return Stage("control", [(targets, values)], {"setpoints": law.setpoints.symbols})
+
+    def _advance(self) -> list[Stage]:
+        vehicle, program = self.vehicle, self.program
+        advance = self.engine.advance(vehicle, program, self.step)
+        after, time = ca.SX(advance.state), (self.count + 1) * self.step
+        updates = [(self.count, self.count + 1), (vehicle.time, time)]
+        updates += self._means.updates(after, time)
+        for name in vehicle.named(Role.PHASE):
+            phase = after[vehicle.x.index(name)]
+            after[vehicle.x.index(name)] = phase - math.tau * wraps(phase)
+        updates += [(vehicle.x.symbols, after), (program.halt, self._halt(after))]
+        return [*advance.before, Stage("advance", updates, advance.reads)]
+
+    def _halt(self, after: Expr) -> Expr:
+        vehicle, code = self.vehicle, ca.SX(0)
+        for index, crash in enumerate(vehicle.crashes.values()):
+            active = ca.substitute(ca.SX(crash.active), vehicle.x.symbols, after)
+            code = ca.if_else(active, FIRST_CRASH + index, code)
+        watched = [vehicle.x.index(n) for n, s in vehicle.states.items() if s.role is not Role.INTEGRAL]
+        code = ca.if_else(ca.sumsqr(after[watched]) < RUNAWAY**2, code, DIVERGED)
+        return ca.if_else(self.program.halt, self.program.halt, code)

@@ -1,0 +1,113 @@
+"""A scenario: one flight, described in full and checked."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from twinlift.assembly import PARTS, Part
+from twinlift.control import CONTROLLERS, Controller
+from twinlift.errors import InputError, suggestion
+from twinlift.flight.document import Document
+from twinlift.flight.mission import Leg
+from twinlift.flight.settings import Initial, Run
+from twinlift.kernel import is_symbolic
+from twinlift.plant.vehicle import Vehicle, assemble
+from twinlift.schema import require, validate
+from twinlift.schema.merging import merged
+from twinlift.schema.mirror import mirrored
+from twinlift.schema.table import choose
+
+_OWN_KEYS = ("name", "control", "initial", "mission", "run")
+
+
+class Scenario:
+    """The checked tables of a document. `parts` are by dotted key, such as `rotors.left`."""
+
+    def __init__(self, document: Document) -> None:
+        self.document, data = document, document.data
+        with self.naming_files():
+            known = [*PARTS.all(), *_OWN_KEYS]
+            for table in data.keys() - known:
+                hint = suggestion(table, [*known, "extends", "format", "unset"])
+                raise InputError(f"unknown key. {hint}", table)
+            self.name = str(data.get("name", Path(document.source).stem))
+            self.parts = _parts(data)
+            self.control = _control(data.get("control", {}))
+            self.initial = validate(Initial, data.get("initial", {}), "initial")
+            self.run = validate(Run, data.get("run", {}), "run")
+            legs = data.get("mission", [])
+            if not isinstance(legs, list):
+                raise InputError("write each leg as [[mission]], in double brackets", "mission")
+            self.mission = tuple(validate(Leg, leg, f"mission.{i}") for i, leg in enumerate(legs))
+            self._check_start()
+
+    def _check_start(self) -> None:
+        down = self.initial.position[2]
+        fix = "" if is_symbolic(down) else f": a height of {down:g} m is {-down:g}"
+        try:
+            require(down <= 0, f"the start is below ground. Down is positive{fix}")
+        except ValueError as error:
+            raise InputError(str(error), "initial.position") from None
+
+    def changed(self, overrides: Mapping[str, Any]) -> "Scenario":
+        """Another scenario, with values set by dotted key."""
+        return Scenario(self.document.overridden(overrides))
+
+    @property
+    def vehicle(self) -> Vehicle:
+        with self.naming_files():
+            return assemble(self.parts)
+
+    @contextmanager
+    def naming_files(self) -> Iterator[None]:
+        """Give each `InputError` raised inside the file in which its key was written."""
+        try:
+            yield
+        except InputError as error:
+            error.file = error.file or self.document.origin(error.key)
+            raise
+
+    def __repr__(self) -> str:
+        return f"<Scenario {self.name}: {', '.join(self.parts)}; {self.control.kind}>"
+
+
+def _parts(data: Mapping[str, Any]) -> dict[str, Part]:
+    """In the order of the registry, so that a file's order of tables changes nothing."""
+    parts: dict[str, Part] = {}
+    for table, model in PARTS.all().items():
+        if model.named:
+            parts |= _named_parts(table, model, data.get(table, {}))
+        elif table in data or model.implied:
+            parts[table] = validate(model, data.get(table, {}), table)
+    return parts
+
+
+def _named_parts(table: str, model: type[Part], tables: Any) -> dict[str, Part]:
+    if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
+        raise InputError(f"each of these needs a name, as in [{table}.left]", table)
+
+    def written_out(name: str, chain: tuple[str, ...] = ()) -> dict[str, Any]:
+        own, at = dict(tables[name]), f"{table}.{name}"
+        if (original := own.pop("mirror", None)) is None:
+            return own
+        if not isinstance(original, str) or original not in tables:
+            hint = suggestion(str(original), tables.keys() - {name})
+            raise InputError(f"there is no {table}.{original}. {hint}", f"{at}.mirror")
+        if original in (*chain, name):
+            raise InputError("these parts mirror each other in a cycle", f"{at}.mirror")
+        source = written_out(original, (*chain, name))
+        validate(model, source, f"{table}.{original}")
+        return dict(merged(mirrored(model, source), own, at))
+
+    for name in tables:
+        if not name or re.search(r"[.*\x00-\x1f]", name):
+            cause = f"{name!r} cannot be a name: leave out dots, stars and control characters"
+            raise InputError(cause, table)
+    return {f"{table}.{n}": validate(model, written_out(n), f"{table}.{n}") for n in tables}
+
+
+def _control(data: Any) -> Controller:
+    kind = data.get("kind", "open-loop") if isinstance(data, dict) else "open-loop"
+    return validate(choose(CONTROLLERS.all(), kind, "control.kind"), data, "control")

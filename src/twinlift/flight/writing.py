@@ -1,0 +1,48 @@
+"""Write a scenario as a TOML file that stands alone, with each key explained."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import tomlkit
+
+from twinlift.assembly import PARTS
+from twinlift.flight.document import FORMAT
+from twinlift.flight.mission import Leg
+from twinlift.flight.scenario import Scenario
+from twinlift.flight.settings import Initial, Run
+from twinlift.schema import Table
+from twinlift.schema.table import table_for
+
+
+def to_toml(scenario: Scenario, heading: str = "") -> str:
+    """Every key that the scenario and the files it extends have set."""
+    own: dict[str, type[Table]] = {"initial": Initial, "run": Run}
+    models = {**PARTS.all(), **own, "control": type(scenario.control)}
+    document = tomlkit.document()
+    for line in heading.splitlines():
+        document.add(tomlkit.comment(line))
+    document["format"] = FORMAT
+    for name, value in scenario.document.data.items():
+        model = models.get(name)
+        if name == "mission" and value:
+            document[name] = tomlkit.aot()
+            document[name].extend(_table(leg, Leg) for leg in value)  # type: ignore[union-attr]
+        elif getattr(model, "named", False):
+            document[name] = _table({part: _table(v, model) for part, v in value.items()}, None)
+        else:
+            document[name] = _table(value, model) if isinstance(value, dict) else value
+    return tomlkit.dumps(document)
+
+
+def _table(data: Mapping[str, Any], model: type[Table] | None) -> Any:
+    table, fields = tomlkit.table(), model.model_fields if model else {}
+    for name, value in sorted(data.items(), key=lambda item: isinstance(item[1], dict)):
+        field = fields.get(name)
+        if type(value) is dict:
+            table[name] = _table(value, table_for(field.annotation, value) if field else None)
+            continue
+        item = tomlkit.item(value)
+        if field and field.description:
+            item.comment(field.description)
+        table[name] = item
+    return table

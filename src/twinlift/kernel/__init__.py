@@ -1,0 +1,17 @@
+"""Named symbols, and the native loops made from graphs over them. Knows no aircraft."""
+
+from twinlift.kernel.program import Program, Stage
+from twinlift.kernel.struct import Array, Expr, Struct, column, evaluate, is_symbolic
+from twinlift.kernel.subroutine import subroutine
+
+__all__ = [
+    "Array",
+    "Expr",
+    "Program",
+    "Stage",
+    "Struct",
+    "column",
+    "evaluate",
+    "is_symbolic",
+    "subroutine",
+]

@@ -1,0 +1,135 @@
+"""The native loop around the stages, as LLVM assembly.
+
+Its one argument is a block of 64-bit integers: the `HEADER`, a period for each stage, and an
+address, a row stride and a group stride for each port. So rates and buffers change freely without
+compiling again. A group is one memory, which holds as many runs as there are lanes.
+"""
+
+from collections.abc import Sequence
+
+import casadi as ca
+
+from twinlift.kernel.lowering import Layout, Module
+from twinlift.kernel.program import Stage
+
+HEADER = ("first", "steps", "groups", "memory", "memory_stride")
+
+
+def ports_of(stages: Sequence[Stage]) -> list[str]:
+    """Every port's name, in the order of the block."""
+    return list(dict.fromkeys(p for s in stages for p in (*s.reads, *s.writes, *s.call)))
+
+
+def assembly(functions: Sequence[tuple[Stage, ca.Function]], layout: Layout) -> str:
+    """A module whose `i64 run(ptr block)` returns the most steps that any group completed."""
+    module = Module(layout)
+    stages = [stage for stage, _ in functions]
+    ports = {name: f"port{i}" for i, name in enumerate(ports_of(stages))}
+    fields = [*HEADER, *(f"period{i}" for i in range(len(stages)))]
+    fields += [f"{port}.{part}" for port in ports.values() for part in ("base", "row", "group")]
+
+    entry = ["%most = alloca i64", "store i64 0, ptr %most"]
+    for i, name in enumerate(fields):
+        entry += [
+            f"%{name}.at = getelementptr i64, ptr %block, i64 {i}",
+            f"%{name} = load i64, ptr %{name}.at",
+        ]
+    start = _offset("%state", "%memory", "%memory_stride")
+    for port in ports.values():
+        entry.append(f"%{port} = alloca ptr")
+        start += _offset(f"%{port}.start", f"%{port}.base", f"%{port}.group")
+        start.append(f"store ptr %{port}.start, ptr %{port}")
+    body = []
+    for i, (stage, function) in enumerate(functions):
+        entry += _first_wait(i)
+        start.append(f"store i64 %wait{i}.first, ptr %wait{i}")
+        body += _stage(i, stage, module.define(function, scatter=True), ports)
+
+    real, bit = layout.vector(layout.scalar), layout.vector("i1")
+    newline = "\n"
+    return f"""{module}
+declare i64 @llvm.smax.i64(i64, i64)
+define i64 @run(ptr %block) nounwind {{
+entry:
+{newline.join(entry)}
+br label %group
+group:
+%g = phi i64 [0, %entry], [%g.next, %group.end]
+{newline.join(start)}
+br label %test
+test:
+%n = phi i64 [0, %group], [%n.next, %step.end]
+%halt = load {real}, ptr %state, align {layout.itemsize}
+%running = fcmp oeq {real} %halt, zeroinitializer
+%mask = bitcast {bit} %running to i{layout.lanes}
+%any = icmp ne i{layout.lanes} %mask, 0
+%more = icmp slt i64 %n, %steps
+%go = and i1 %any, %more
+br i1 %go, label %step, label %group.end
+step:
+{newline.join(body)}
+br label %step.end
+step.end:
+%n.next = add i64 %n, 1
+br label %test
+group.end:
+%before = load i64, ptr %most
+%done = call i64 @llvm.smax.i64(i64 %before, i64 %n)
+store i64 %done, ptr %most
+%g.next = add i64 %g, 1
+%again = icmp slt i64 %g.next, %groups
+br i1 %again, label %group, label %exit
+exit:
+ret i64 %done
+}}"""
+
+
+def _offset(name: str, base: str, stride: str) -> list[str]:
+    """The pointer `base + group * stride`."""
+    return [
+        f"{name}.offset = mul i64 %g, {stride}",
+        f"{name}.address = add i64 {base}, {name}.offset",
+        f"{name} = inttoptr i64 {name}.address to ptr",
+    ]
+
+
+def _first_wait(i: int) -> list[str]:
+    """Steps until the next multiple of the period. A period of zero waits for ever."""
+    wait = f"%wait{i}"
+    return [
+        f"{wait} = alloca i64",
+        f"{wait}.never = icmp eq i64 %period{i}, 0",
+        f"{wait}.period = select i1 {wait}.never, i64 1, i64 %period{i}",
+        f"{wait}.last = sub i64 {wait}.period, 1",
+        f"{wait}.ahead = add i64 %first, {wait}.last",
+        f"{wait}.past = urem i64 {wait}.ahead, {wait}.period",
+        f"{wait}.left = sub i64 {wait}.last, {wait}.past",
+        f"{wait}.first = select i1 {wait}.never, i64 -1, i64 {wait}.left",
+    ]
+
+
+def _stage(i: int, stage: Stage, function: str, ports: dict[str, str]) -> list[str]:
+    """Count down; at zero, run the stage and move its ports on a row."""
+    wait, s = f"%wait{i}", f"%stage{i}"
+    lines = [
+        f"{s}.wait = load i64, ptr {wait}",
+        f"{s}.due = icmp eq i64 {s}.wait, 0",
+        f"{s}.from = select i1 {s}.due, i64 %period{i}, i64 {s}.wait",
+        f"{s}.left = sub i64 {s}.from, 1",
+        f"store i64 {s}.left, ptr {wait}",
+        f"br i1 {s}.due, label {s}, label {s}.end",
+        f"stage{i}:",
+    ]
+    for port in (ports[name] for name in ports_of([stage])):
+        lines += [
+            f"{s}.{port} = load ptr, ptr %{port}",
+            f"{s}.{port}.next = getelementptr i8, ptr {s}.{port}, i64 %{port}.row",
+            f"store ptr {s}.{port}.next, ptr %{port}",
+        ]
+    reads, writes, call = (
+        [f"{s}.{ports[name]}" for name in names]
+        for names in (stage.reads, stage.writes, stage.call)
+    )
+    for callee, *pointers in filter(None, ([function, "%state", *reads, "%state", *writes], call)):
+        lines.append(f"call void {callee}({', '.join(f'ptr {p}' for p in pointers)})")
+    return [*lines, f"br label {s}.end", f"stage{i}.end:"]

@@ -1,0 +1,119 @@
+"""A compiled program, and the arrays that it runs on."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from twinlift.kernel import loop
+from twinlift.kernel.lowering import Layout
+from twinlift.kernel.native import NativeFunction
+from twinlift.kernel.program import SETUP, Program, ticks
+from twinlift.kernel.struct import Array
+
+
+class Machine:
+    """Native code for a program. It holds no state, so threads may share it.
+
+    With one lane, memory has the shape `(slots,)` and a port `(rows, width)`. With more, each
+    gains a last axis of lanes. A first axis of groups runs many memories in one call; a port
+    without it is shared by all groups. A port with no axis of rows uses one row again and again.
+    """
+
+    def __init__(self, program: Program, layout: Layout) -> None:
+        functions = program.functions()
+        self.layout, self.slots = layout, program.memory
+        self.stages = [stage for stage, _ in functions]
+        self.widths = {
+            name: row.numel()
+            for stage in self.stages
+            for name, row in {**stage.reads, **stage.writes}.items()
+        }
+        graphs = [(list(s.reads), list(s.writes), s.call, f.serialize()) for s, f in functions]
+        self.native = NativeFunction(
+            repr((layout, graphs)), lambda: loop.assembly(functions, layout)
+        )
+
+    def memory(self, values: Mapping[str, float] | None = None) -> Array:
+        """One group's memory: the defaults, the given values, and what set-up derives."""
+        memory = self.slots.pack(values).astype(self.layout.precision)
+        if self.layout.lanes > 1:
+            memory = np.repeat(memory[:, None], self.layout.lanes, axis=1)
+        self.set_up(memory)
+        return memory
+
+    def set_up(self, memory: Array) -> None:
+        """Derive again what follows from the constants, after a change to them."""
+        self.bind(memory, {SETUP: 1})(0, 1)
+
+    def bind(
+        self,
+        memory: Array,
+        periods: Mapping[str, int],
+        ports: Mapping[str, Array | int] | None = None,
+    ) -> "Runner":
+        """Prepare to run the stages in `periods`, each at every multiple of its period in steps.
+
+        A port takes an array, or the address of memory or code that the caller keeps alive.
+        """
+        return Runner(self, memory, periods, ports or {})
+
+
+class Runner:
+    """A machine bound to its arrays. Every call starts at the first row of each port."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        memory: Array,
+        periods: Mapping[str, int],
+        ports: Mapping[str, Array | int],
+    ) -> None:
+        if unknown := set(periods) - {stage.name for stage in machine.stages}:
+            raise ValueError(f"no stage is named {sorted(unknown)}")
+        self._machine, self._arrays = machine, (memory, dict(ports))
+        (groups,), (stride,) = self._outer_axes(memory, len(machine.slots), axes=1)
+        block = [0, 0, groups, memory.ctypes.data, stride]
+        block += [periods.get(stage.name, 0) for stage in machine.stages]
+        users = {
+            name: periods[stage.name]
+            for stage in machine.stages
+            if periods.get(stage.name)
+            for name in loop.ports_of([stage])
+        }
+        self._capacities: list[tuple[int, int]] = []
+        for name in loop.ports_of(machine.stages):
+            port = ports[name] if name in users else 0
+            if isinstance(port, int):
+                block += [port, 0, 0]
+                continue
+            (count, rows), (group_stride, row_stride) = self._outer_axes(
+                port, machine.widths[name], axes=2
+            )
+            if group_stride and count < groups:
+                raise ValueError(f"port '{name}' has too few groups")
+            if row_stride:
+                self._capacities.append((rows, users[name]))
+            block += [port.ctypes.data, row_stride, group_stride]
+        self._block = np.array(block, dtype=np.int64)
+        self._words, self._address = self._block.data, self._block.ctypes.data
+        self._call = machine.native.call
+
+    def _outer_axes(self, array: Array, width: int, axes: int) -> tuple[list[int], list[int]]:
+        """Sizes and strides of the axes around a packed row; one that is absent has no stride."""
+        layout = self._machine.layout
+        row = (width, layout.lanes) if layout.lanes > 1 else (width,)
+        outer = array.ndim - len(row)
+        if not 0 <= outer <= axes or array.shape[outer:] != row or array.dtype != layout.precision:
+            raise ValueError(f"expected {layout.precision} rows of {row}, not {array.shape}")
+        if array.size and not array[(0,) * outer].flags.c_contiguous:
+            raise ValueError("a row must be contiguous")
+        absent = axes - outer
+        return [*[1] * absent, *array.shape[:outer]], [*[0] * absent, *array.strides[:outer]]
+
+    def __call__(self, first: int, steps: int) -> int:
+        """Run from step number `first`; return how many steps ran before a halt."""
+        for rows, period in self._capacities:
+            if len(ticks(first, steps, period)) > rows:
+                raise ValueError("a port has too few rows for these steps")
+        self._words[0], self._words[1] = first, steps
+        return self._call(self._address)

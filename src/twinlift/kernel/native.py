@@ -1,0 +1,70 @@
+"""Turn LLVM assembly into a function in this process, through the disk cache."""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from threading import Lock
+
+import llvmlite.binding as llvm
+
+from twinlift.kernel import cache as disk
+
+_LOCK = Lock()
+
+
+@cache
+def _host() -> tuple[str, str, str]:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    features = llvm.get_host_cpu_features().flatten()
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
+
+
+def _target() -> llvm.TargetMachine:
+    triple, cpu, features = _host()
+    return llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=2, jit=True)
+
+
+def vector_bytes() -> int:
+    """The width of this CPU's vector registers."""
+    features = _host()[2].split(",")
+    return 64 if "+avx512f" in features else 32 if "+avx2" in features else 16
+
+
+@cache
+def _toolchain() -> bytes:
+    """All that shapes the machine code besides the graph: the CPU, LLVM, and this package."""
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return sha256(repr((_host(), llvm.llvm_version_info)).encode() + sources).digest()
+
+
+class NativeFunction:
+    """The `i64 run(ptr)` of a module. Calling it releases the GIL."""
+
+    def __init__(self, identity: str, assembly: Callable[[], str]) -> None:
+        """`identity` must determine the assembly, which is made only on a cache miss."""
+        with _LOCK:
+            key = sha256(_toolchain() + identity.encode()).hexdigest()
+            if (code := disk.read(key)) is None:
+                code = _compile(assembly())
+                disk.write(key, code)
+            self._engine = llvm.create_mcjit_compiler(_module(""), _target())
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            self._engine.finalize_object()
+            address = self._engine.get_function_address("run")
+        self.call = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(address)
+
+
+def _module(assembly: str) -> llvm.ModuleRef:
+    module = llvm.parse_assembly(assembly)
+    module.triple, module.data_layout = _host()[0], str(_target().target_data)
+    return module
+
+
+def _compile(assembly: str) -> bytes:
+    # CasADi has simplified the graph already, so LLVM's optimiser would only cost time.
+    module = _module(assembly)
+    module.verify()
+    return bytes(_target().emit_object(module))

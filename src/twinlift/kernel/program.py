@@ -1,0 +1,90 @@
+"""A stepping loop, described as stages that update one named memory at their own rates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import casadi as ca
+
+from twinlift.kernel.struct import Expr, Struct, column
+
+if TYPE_CHECKING:
+    from twinlift.kernel.machine import Machine
+
+SETUP = "setup"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One piece of the loop's body. All its values are computed before any is stored.
+
+    A port is an array that the caller binds. Each time the stage runs, it reads or writes one row
+    of each of its ports and moves on to the next row.
+    """
+
+    name: str
+    updates: Sequence[tuple[Expr, Expr]] = ()
+    """Symbols of the memory, and their new values."""
+    reads: Mapping[str, Expr] = field(default_factory=dict)
+    """For each port, the symbols that stand for its row."""
+    writes: Mapping[str, Expr] = field(default_factory=dict)
+    """For each port, the values of its row. Structural zeros leave their place untouched."""
+    call: Sequence[str] = ()
+    """Ports bound to the address of a C function and to its pointer arguments. It runs last."""
+
+
+class Program:
+    """Stages over a memory. The loop ends early once `halt` is non-zero in every lane."""
+
+    def __init__(self) -> None:
+        self.memory = Struct()
+        self.halt = self.memory.add("halt")
+        self.stages: list[Stage] = []
+        self._constants: list[Expr] = []
+        self._derived: list[tuple[Expr, Expr]] = []
+        self._machines: dict[tuple[int, str], Machine] = {}
+
+    def constants(self, struct: Struct, prefix: str = "") -> None:
+        """Add memory that differs from run to run, and that no stage changes."""
+        self.memory.include(struct, prefix)
+        self._constants.append(struct.symbols)
+
+    def hoist(self, expression: Expr) -> Expr:
+        """Move whatever depends on constants alone to the set-up stage, which runs once."""
+        constants = column(self._constants)
+        if constants.is_empty() or expression.is_empty():
+            return expression
+        expression, symbols, values = ca.extract_parametric(expression, constants)
+        for symbol, value in zip(symbols, values, strict=True):
+            self.memory.add(f"derived.{len(self._derived)}", symbol=symbol)
+            self._derived.append((symbol, value))
+        return expression
+
+    def functions(self) -> list[tuple[Stage, ca.Function]]:
+        """Each stage as `(memory, reads...) -> (changes to memory, writes...)`, set-up first."""
+        memory = self.memory.symbols
+        rows = {symbol.element_hash(): row for row, symbol in enumerate(memory.nonzeros())}
+        functions = []
+        for stage in (Stage(SETUP, self._derived), *self.stages):
+            targets = column(target for target, _ in stage.updates).nonzeros()
+            changes = ca.SX(len(rows), 1)
+            if targets:
+                values = ca.densify(column(value for _, value in stage.updates))
+                changes[[rows[target.element_hash()] for target in targets]] = values
+            inputs, outputs = [memory, *stage.reads.values()], [changes, *stage.writes.values()]
+            functions.append((stage, ca.Function("stage", inputs, outputs, {"cse": True})))
+        return functions
+
+    def compile(self, lanes: int = 1, precision: str = "float64") -> "Machine":
+        """Native code for this CPU. The program must not change afterwards."""
+        from twinlift.kernel.lowering import Layout
+        from twinlift.kernel.machine import Machine
+
+        if (lanes, precision) not in self._machines:
+            self._machines[lanes, precision] = Machine(self, Layout(lanes, precision))
+        return self._machines[lanes, precision]
+
+
+def ticks(first: int, steps: int, period: int) -> range:
+    """The step numbers at which a stage of this period runs, in one call."""
+    return range(-(-first // period) * period, first + steps, period)

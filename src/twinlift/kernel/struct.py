@@ -1,0 +1,85 @@
+"""Vectors of symbols whose entries have names, so that nobody does index arithmetic."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+import casadi as ca
+import numpy as np
+from numpy.typing import NDArray
+
+Expr: TypeAlias = Any
+"""A CasADi `SX` scalar, vector or matrix, or plain numbers in its place."""
+
+Array: TypeAlias = NDArray[Any]
+
+
+def column(values: Iterable[Expr]) -> Expr:
+    """Stack numbers and expressions into one symbolic column, which may be empty."""
+    return ca.vertcat(ca.SX(0, 1), *values)
+
+
+def is_symbolic(value: object) -> bool:
+    """Whether a value depends on symbols, so that Python cannot branch on it."""
+    return isinstance(value, ca.SX) and not value.is_constant()
+
+
+def evaluate(expression: Expr, symbols: Expr = (), values: Any = ()) -> Array:
+    """The value of an expression as a 2-D array, given the values of its symbols."""
+    inputs = symbols if isinstance(symbols, ca.SX) else column(symbols)
+    return np.asarray(ca.Function("evaluate", [inputs], [ca.SX(expression)])(values).full())
+
+
+class Struct:
+    """An ordered set of named scalar symbols, each with a default value."""
+
+    def __init__(self) -> None:
+        self._symbols: dict[str, Expr] = {}
+        self._rows: dict[str, int] = {}
+        self.defaults: dict[str, float] = {}
+
+    def add(self, name: str, default: float = 0.0, symbol: Expr = None) -> Expr:
+        """Append an entry, making its symbol unless one is given."""
+        if name in self._symbols:
+            raise ValueError(f"the name '{name}' is used twice")
+        self._rows[name] = len(self._rows)
+        self._symbols[name] = ca.SX.sym(name) if symbol is None else symbol
+        self.defaults[name] = float(default)
+        return self._symbols[name]
+
+    def vector(self, name: str, components: Iterable[str]) -> Expr:
+        """Append `name.component` for each component, and return them as a column."""
+        return column(self.add(f"{name}.{component}") for component in components)
+
+    def include(self, other: "Struct", prefix: str = "") -> None:
+        """Append the very symbols of another struct."""
+        for name in other:
+            self.add(prefix + name, other.defaults[name], other[name])
+
+    def index(self, name: str) -> int:
+        return self._rows[name]
+
+    @property
+    def symbols(self) -> Expr:
+        return column(self._symbols.values())
+
+    def pack(self, values: Mapping[str, float] | None = None) -> Array:
+        """The defaults as an array, with the named entries replaced."""
+        array = np.array(list(self.defaults.values()), dtype=float)
+        for name, value in (values or {}).items():
+            array[self._rows[name]] = value
+        return array
+
+    def unpack(self, array: Array) -> dict[str, float]:
+        return dict(zip(self, np.ravel(array).tolist(), strict=True))
+
+    def __getitem__(self, name: str) -> Expr:
+        return self._symbols[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._symbols
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._symbols)
+
+    def __len__(self) -> int:
+        return len(self._symbols)

@@ -1,0 +1,24 @@
+"""Repeated work as a function that is compiled once and called many times."""
+
+from collections.abc import Callable, Sequence
+
+import casadi as ca
+
+from twinlift.kernel.struct import Expr, column
+
+
+def subroutine(
+    name: str, arguments: Sequence[Expr], result: Expr, inline_below: int = 0
+) -> Callable[..., Expr]:
+    """Make `result` a function of the symbols in `arguments`.
+
+    Any other symbol in it is passed along unchanged, as a closure would see it. A call keeps its
+    derivatives. A graph of fewer than `inline_below` operations is copied into the caller.
+    """
+    own = {symbol.element_hash() for symbol in column(arguments).nonzeros()}
+    captured = column(s for s in ca.symvar(result) if s.element_hash() not in own)
+    inputs, outputs = [*arguments, captured], [ca.cse(result)]
+    function = ca.Function(name, inputs, outputs)
+    if function.n_instructions() >= inline_below:
+        function = ca.Function(name, inputs, outputs, {"never_inline": True})
+    return lambda *values: function(*(ca.SX(value) for value in values), captured)

@@ -1,0 +1,1 @@
+"""Rotations, the dynamics of a tree of links, and integration. Notation: docs/frames.md."""

@@ -1,0 +1,170 @@
+"""Dynamics of a tree of links.
+
+Newton-Euler recursion gives the forces and the composite-body method gives the mass matrix
+(Featherstone, Rigid Body Dynamics Algorithms, 2008). Both work in each link's own axes, where
+most terms are zero and fold away. Accelerations are proper: they leave out gravity, as an
+accelerometer does, so that gravity enters once, at the root.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import casadi as ca
+
+from twinlift.kernel import Expr, column
+from twinlift.mechanics.inertia import RigidInertia
+from twinlift.mechanics.link import Joint, Link
+from twinlift.mechanics.rotation import ORIGIN, cross, vector
+
+Pair = tuple[Expr, Expr]
+"""An angular and a linear part."""
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """How a tree accelerates, and what it takes."""
+
+    joint_accelerations: Mapping[Joint, Expr]
+    accelerations: Mapping[Link, Pair]
+    """Each link's angular acceleration, and the proper acceleration of its origin."""
+    wrenches: Mapping[Link, Pair]
+    """The torque and force on each link from its parent; on a fixed root, from the ground."""
+
+    def effort(self, link: Link) -> Expr:
+        """The torque that the link's joint needs, beyond the joint's own `torque`."""
+        assert link.joint
+        inertial = link.joint.armature * self.joint_accelerations[link.joint]
+        return _along(link.joint, self.wrenches[link]) + inertial - link.joint.torque
+
+
+def composite_inertias(links: Sequence[Link]) -> dict[Link, RigidInertia]:
+    """Each link with all that it carries, as one rigid body. Parents come before children."""
+    total = {link: link.inertia for link in links}
+    for link in reversed(links):
+        if link.parent:
+            total[link.parent] += total[link].moved(link.R_PL, link.p_PL)
+    return total
+
+
+def momentum(links: Sequence[Link], omega: Expr, velocity: Expr) -> Pair:
+    """Angular momentum about the root's origin and linear momentum, in the root's axes."""
+    angular = linear = vector(ORIGIN)
+    for link in links:
+        own, moving = link.inertia.times(*link.twist(omega, velocity))
+        own, moving = link.wrench_at_root(own + link.spin, moving)
+        angular, linear = angular + own, linear + moving
+    return angular, linear
+
+
+def solve(links: Sequence[Link], omega: Expr, gravity: Expr, floating: bool) -> Dynamics:
+    """Forward dynamics. `omega` and `gravity` are in the axes of the root, the first link."""
+    free = [link for link in reversed(links) if link.joint and link.joint.free]
+    rest = vector(ORIGIN)
+    root = (rest, rest if floating else -gravity)
+    bias = _newton_euler(links, omega, gravity, root, {link.joint: 0 for link in free})
+    needed = column(
+        [*(bias.effort(link) for link in free), *(bias.wrenches[links[0]] if floating else ())]
+    )
+    unknowns = _solve_symmetric(_mass_matrix(links, free, floating), -needed)
+    if floating:
+        root = (unknowns[-6:-3], unknowns[-3:])
+    joints = {link.joint: unknowns[i] for i, link in enumerate(free)}
+    return _newton_euler(links, omega, gravity, root, joints)
+
+
+def _along(joint: Joint, wrench: Pair) -> Expr:
+    return ca.dot(vector(joint.axis), wrench[joint.sliding])
+
+
+def _newton_euler(
+    links: Sequence[Link], omega_root: Expr, gravity: Expr, root: Pair, free: Mapping[Expr, Expr]
+) -> Dynamics:
+    """Inverse dynamics, given the acceleration of the root and of each free joint."""
+    omegas, accelerations, wrenches, joints = {}, {}, {}, {}
+    for link in links:
+        omega, (alpha, a) = omega_root, root
+        if link.parent:
+            omega_P, (alpha_P, a_P) = omegas[link.parent], accelerations[link.parent]
+            omega = link.R_PL.T @ omega_P
+            alpha, a = link.inherit(alpha_P, a_P + cross(omega_P, cross(omega_P, link.p_PL)))
+        if joint := link.joint:
+            joints[joint] = free.get(joint, joint.acceleration)
+            turn, slide = joint.motion(joint.rate)
+            turn_rate, slide_rate = joint.motion(joints[joint])
+            alpha = alpha + cross(omega, turn) + turn_rate
+            a = a + 2 * cross(omega, slide) + slide_rate
+            omega = omega + turn
+        omegas[link], accelerations[link] = omega, (alpha, a)
+
+        torque, force = link.inertia.times(alpha, a)
+        torque += cross(omega, link.inertia.tensor @ omega + link.spin) + link.spin_rate
+        force += cross(omega, cross(omega, link.inertia.moment))
+        if link.fluid_inertia is not None:
+            # Air is pushed by true acceleration: added mass has no weight.
+            added = link.fluid_inertia @ ca.vertcat(alpha, a + link.R_root.T @ gravity)
+            torque, force = torque + added[:3], force + added[3:]
+        wrenches[link] = (torque - link.torque, force - link.force)
+
+    for link in reversed(links):
+        if link.parent:
+            torque, force = link.pass_on(*wrenches[link])
+            torque_P, force_P = wrenches[link.parent]
+            wrenches[link.parent] = (torque_P + torque, force_P + force)
+    return Dynamics(joints, accelerations, wrenches)
+
+
+def _mass_matrix(links: Sequence[Link], free: Sequence[Link], floating: bool) -> Expr:
+    """Its upper triangle, over the free joints, leaves first, and then the root."""
+    composite = composite_inertias(links)
+    rows = {link: i for i, link in enumerate(free)}
+    size = len(free) + 6 * floating
+    M = ca.SX.zeros(size, size)
+    for link, i in rows.items():
+        assert link.joint
+        wrench = composite[link].times(*link.joint.motion(1))
+        for ancestor in link.chain():
+            if ancestor.joint and ancestor in rows:
+                M[i, rows[ancestor]] = _along(ancestor.joint, wrench)
+            wrench = ancestor.pass_on(*wrench)
+        M[i, i] += link.joint.armature
+        if floating:
+            M[i, -6:] = ca.vertcat(*wrench).T
+    if floating:
+        M[-6:, -6:] = composite[links[0]].spatial
+    for link in links:
+        if link.fluid_inertia is not None:
+            J = _jacobian(link, rows, size, floating)
+            M += J.T @ link.fluid_inertia @ J
+    return M
+
+
+def _jacobian(link: Link, rows: Mapping[Link, int], size: int, floating: bool) -> Expr:
+    """How the link's angular and linear velocity follow from the generalised speeds."""
+    speeds = ca.SX.sym("speeds", size)
+    motion = (speeds[-6:-3], speeds[-3:]) if floating else (vector(ORIGIN), vector(ORIGIN))
+    for step in reversed(list(link.chain())):
+        motion = step.inherit(*motion)
+        if step.joint and step in rows:
+            turn, slide = step.joint.motion(speeds[rows[step]])
+            motion = (motion[0] + turn, motion[1] + slide)
+    return ca.jacobian(ca.vertcat(*motion), speeds)
+
+
+def _solve_symmetric(M: Expr, b: Expr) -> Expr:
+    """Solve by LDLᵀ from the upper triangle. With leaves first, a tree's zeros stay zero."""
+    n = b.numel()
+    if n == 0:
+        return b
+    upper = [ca.horzsplit(row) for row in ca.vertsplit(M)]
+    x, reciprocals = ca.vertsplit(b), []
+    for k in range(n):
+        reciprocals.append(1 / upper[k][k])
+        coupled = [i for i in range(k + 1, n) if not upper[k][i].is_zero()]
+        for i in coupled:
+            ratio = upper[k][i] * reciprocals[k]
+            x[i] = x[i] - ratio * x[k]
+            for j in (j for j in coupled if j >= i):
+                upper[i][j] = upper[i][j] - ratio * upper[k][j]
+    for k in reversed(range(n)):
+        x[k] = (x[k] - sum(upper[k][j] * x[j] for j in reversed(range(k + 1, n)))) * reciprocals[k]
+    return column(x)

@@ -1,0 +1,35 @@
+"""Drag on the airframe."""
+
+from typing import Annotated
+
+import casadi as ca
+
+from twinlift.assembly import Assembly, Order, Part
+from twinlift.mechanics.rotation import ORIGIN, norm, vector
+from twinlift.schema import Triple, Vector, key
+
+_STILL = 1e-12
+"""A speed in m/s that keeps the derivative finite at rest, and is too small to matter."""
+
+
+class Drag(Part):
+    """Quadratic drag at the centre of mass, and linear damping of rotation, in body axes."""
+
+    table, order = "drag", Order.LOADS
+
+    area: Annotated[Triple, Vector("m^2", at_least=0)] = key(
+        "Drag coefficient times area, along each body axis", ORIGIN
+    )
+    angular_damping: Annotated[Triple, Vector("N*m*s/rad", at_least=0)] = key(
+        "Moment for each rad/s, about each body axis", ORIGIN
+    )
+
+    def build(self, name: str, vehicle: Assembly) -> None:
+        body, whole = vehicle.links["body"], vehicle.inertia()
+        omega, _ = vehicle.air_twist(body)
+        v = vehicle.air_velocity(body, whole.center)
+        force = -(0.5 * vehicle.density * vector(self.area)) * norm(v, _STILL) * v
+        damping = vector(self.angular_damping)
+        vehicle.load(name, body, force, -damping * omega, at=whole.center)
+        decay = ca.mmax(damping / ca.diag(whole.central_tensor))
+        vehicle.time_scale(f"{name}.angular_damping", "the damping of rotation", 1 / decay)

@@ -1,0 +1,1 @@
+"""A whole vehicle: its equations of motion, its equilibria and its linear models."""

@@ -1,0 +1,54 @@
+"""Lay one TOML document over another."""
+
+from typing import Any
+
+from twinlift.errors import InputError
+
+COMPONENTS = {
+    name: index
+    for names in (("x", "y", "z"), ("north", "east", "down"), ("roll", "pitch", "yaw"))
+    for index, name in enumerate(names)
+}
+
+
+def merged(base: Any, over: Any, at: str = "") -> Any:
+    """Tables merge key by key. A list, or a table of another kind, replaces what it meets."""
+    if not isinstance(over, dict):
+        return over
+    if isinstance(base, list | tuple):
+        return _with_components(list(base), over, at)
+    if not isinstance(base, dict) or over.get("kind", base.get("kind")) != base.get("kind"):
+        base = {}
+    prefix = f"{at}." if at else ""
+    return base | {name: merged(base.get(name), v, prefix + name) for name, v in over.items()}
+
+
+def _with_components(items: list[Any], over: dict[str, Any], at: str) -> list[Any]:
+    for name, value in over.items():
+        index = int(name) if name.isdecimal() else COMPONENTS.get(name, len(items))
+        if index >= len(items):
+            raise InputError(
+                f"this is a list of {len(items)}. Name an item by x, y or z, "
+                "or by its place, counting from 0",
+                f"{at}.{name}",
+            )
+        # On a matrix, x, y and z name the diagonal.
+        diagonal = name in COMPONENTS and isinstance(items[index], list)
+        items[index] = merged(items[index], {name: value} if diagonal else value, f"{at}.{name}")
+    return items
+
+
+def nested(key: str, value: Any) -> dict[str, Any]:
+    """The document that holds only `value`, at a dotted key."""
+    for name in reversed(key.split(".")):
+        value = {name: value}
+    return dict(value)
+
+
+def flattened(document: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Every value that is not a table, by its dotted key."""
+    flat = {}
+    for name, value in document.items():
+        inner = isinstance(value, dict)
+        flat |= flattened(value, f"{prefix}{name}.") if inner else {prefix + name: value}
+    return flat

@@ -1,0 +1,17 @@
+"""Show SI values to people, who think in degrees."""
+
+import math
+
+
+def shown_in(unit: str) -> tuple[float, str]:
+    """The factor and unit in which to show a value held in the SI `unit`."""
+    if unit.startswith("rad"):
+        return math.degrees(1), "°" + unit.removeprefix("rad")
+    return 1.0, unit.replace("*", "·")
+
+
+def display(value: float, unit: str, digits: int = 4) -> str:
+    scale, shown = shown_in(unit)
+    space = " " if shown and not shown.startswith("°") else ""
+    number = float(f"{value * scale + 0.0:.{digits}g}")
+    return f"{number:.12g}{space}{shown}"

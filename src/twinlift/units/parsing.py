@@ -1,0 +1,90 @@
+"""Read a number with its unit."""
+
+import math
+import re
+from functools import cache
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+_QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(.*?)\s*", re.I | re.S)
+_SERVO_SPEED = re.compile(r"(?:s|sec)\s*/\s*([1-9]\d*)\s*(?:deg|°|º)")
+_SPELLINGS = str.maketrans({"·": "*", "⋅": "*", "×": "*", "°": "deg", "º": "deg", "%": "pct"})
+_ANGLES = {"rad": "deg", "rad/s": "deg/s", "rad/s^2": "deg/s^2"}
+_LONGEST_UNIT = 60
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    return pint.UnitRegistry(Path(__file__).with_name("definitions.txt"))
+
+
+def _root(unit: str) -> tuple[float, dict[str, float]]:
+    """A unit's size in base units, and its dimensions."""
+    text = re.sub(r"(?<=[A-Za-z])[.-](?=[A-Za-zµμ])", "*", unit.translate(_SPELLINGS))
+    text = re.sub(r"(?<=[A-Za-z])(-?[1-4])\b", r"^\1", text).replace("**", "^")
+    text = "1" + text if text.startswith("/") else text
+    try:
+        if len(text) > _LONGEST_UNIT or re.search(r"\^[^A-Za-z]*\^", text):
+            raise ValueError(text)
+        parsed = _registry().parse_units(text)
+        return float(_registry().get_root_units(parsed)[0]), dict(parsed.dimensionality)
+    except Exception:  # Pint's tokeniser lets many kinds of error through.
+        raise ValueError(f"'{unit}' is not a unit that Twinlift knows") from None
+
+
+@cache
+def factor(unit: str, target: str) -> float:
+    """What turns a number in `unit` into one in `target`."""
+    if unit == target:
+        return 1.0
+    (size, has), (target_size, needs) = _root(unit), _root(target)
+    angle, target_angle = has.pop("[angle]", 0), needs.pop("[angle]", 0)
+    # Builders leave the radian out of compound units such as N*m*s, but never out of an angle.
+    implied = not angle and target not in _ANGLES
+    if has != needs or not (angle == target_angle or implied):
+        raise ValueError(f"'{unit}' has the wrong dimension: it does not convert to {target or 1}")
+    if implied and "Hz" in target:
+        target_size /= math.tau**target_angle
+    return size / target_size
+
+
+def to_si(value: object, unit: str) -> float:
+    """A bare SI number, or a string with any unit of the right dimension, as a number in `unit`."""
+    if isinstance(value, str):
+        number, given = _split(value)
+    elif isinstance(value, Real) and not isinstance(value, bool):
+        number, given = float(value) if abs(value) < 1e308 else math.nan, ""
+    else:
+        example = f' or a string such as "1 {unit}"' if unit else ""
+        raise ValueError(f"expected a number{example}, not {value!r}")
+    if not given and number and math.isfinite(number) and unit in _ANGLES:
+        raise ValueError(
+            f'a bare angle is ambiguous. Write "{number:g} {_ANGLES[unit]}" or "{number:g} {unit}"'
+        )
+    if unit == "rad/s" and number and (servo := _SERVO_SPEED.fullmatch(given)):
+        number = math.radians(float(servo[1])) / number
+    elif given:
+        number *= factor(given, unit)
+    if not math.isfinite(number):
+        raise ValueError(f"{value} is not a finite number")
+    return number
+
+
+def _split(text: str) -> tuple[float, str]:
+    match = _QUANTITY.fullmatch(text.replace("−", "-"))
+    if not match:
+        raise ValueError(f"'{text}' does not start with a finite number")
+    if re.match(r",\d", match[2]):
+        raise ValueError(f"the comma in '{text}' is ambiguous. Use a decimal point and no commas")
+    return float(match[1]), match[2]
+
+
+def negated(value: Any) -> Any:
+    """The opposite of a quantity, in the form in which it was written."""
+    if isinstance(value, str):
+        number, unit = _split(value)
+        return f"{-number + 0.0!r} {unit}".strip()
+    return 0 - value

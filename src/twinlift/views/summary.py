@@ -1,0 +1,35 @@
+"""A flight in a few words and figures."""
+
+import math
+
+from twinlift.assembly.assembly import NED
+from twinlift.flight.record import Record
+from twinlift.units import display
+
+
+def headline(record: Record) -> str:
+    summary = record.summary
+    steps = f"{summary['steps']:,} steps of {display(1e3 * summary['step'], 'ms', 3)}"
+    length = f"{summary['outcome']} after {summary['duration']:.6g} s ({steps})."
+    return f"{record.name}: {length} {summary['cause']}".strip()
+
+
+def key_figures(record: Record) -> dict[str, str]:
+    """Labels and values, ready to print."""
+    summary, vehicle, figures = record.summary, record.scenario.vehicle, {}
+    final = {name: math.nan if value is None else value for name, value in summary["final"].items()}
+    if vehicle.floating:
+        north, east, down = (round(final[f"position.{c}"], 3) + 0.0 for c in NED)
+        figures["Position"] = f"{north:.3f} m north, {east:.3f} m east, {0 - down:.3f} m up"
+        figures["Speed"] = f"{math.hypot(*(final[f'velocity.{c}'] for c in NED)):.3f} m/s"
+        angles = {a: round(math.degrees(final[f"euler.{a}"]), 1) for a in ("roll", "pitch", "yaw")}
+        figures["Attitude"] = ", ".join(f"{name} {x + 0.0:.1f}°" for name, x in angles.items())
+    means = {f"mean_{name}": name for name in vehicle.averages}
+    for name, signal in (means | {name: name for name in vehicle.figures}).items():
+        if summary.get(name) is not None:
+            label = name.replace("_", " ").replace(".", " ").capitalize()
+            figures[label] = display(summary[name], record.units[signal])
+    if summary.get("mean_lift") is not None and vehicle.gravity:
+        share = summary["mean_lift"] / (vehicle.mass * vehicle.gravity)
+        figures["Mean lift"] += f", {share:.0%} of the weight"
+    return figures
