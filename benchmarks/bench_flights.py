@@ -16,6 +16,8 @@ def measure() -> Iterator[Row]:
         def run(cache: Path) -> None:
             command("run", "bicopter", "--no-report", cache=cache, folder=folder)
 
-        yield within("`run bicopter --no-report`, warm", seconds(lambda: run(folder / "cache")), 1.5)
+        yield within(
+            "`run bicopter --no-report`, warm", seconds(lambda: run(folder / "cache")), 1.5
+        )
         cold = seconds(lambda: run(Path(mkdtemp(dir=folder))), warm=False)
         yield within("`run bicopter --no-report`, cold", cold, 4)

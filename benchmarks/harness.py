@@ -54,7 +54,9 @@ def against(case: str, step: float, baseline: str, least: float | None, extra: s
     """The row for a cost in seconds a step, beside a baseline that is timed now."""
     theirs = baseline_step(baseline)
     ratio = theirs / step
-    measured = f"{ratio:.1f}× MuJoCo ({step * 1e9:,.0f} ns a step against {theirs * 1e9:,.0f}){extra}"
+    measured = (
+        f"{ratio:.1f}× MuJoCo ({step * 1e9:,.0f} ns a step against {theirs * 1e9:,.0f}){extra}"
+    )
     return Row(case, measured, f"{least:g}×" if least else "", ratio >= least if least else None)
 
 

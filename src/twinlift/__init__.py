@@ -14,7 +14,23 @@ _HOMES = {
     "read": "api.flights",
     "simulate": "api.flights",
     "Simulator": "api.simulator",
+    "check": "api.check",
+    "trim": "api.trim",
+    "linearize": "api.linearize",
+    "corridor": "api.corridor",
+    "fit": "api.fit",
+    "identify": "api.identify",
+    "import_model": "api.import_model",
+    "attach": "api.attach",
+    "view": "api.view",
+    "report": "api.report",
+    "sweep": "api.sweep",
+    "tune": "api.tune",
+    "make_env": "api.environments",
+    "make_vector_env": "api.environments",
     "export": "api.export",
+    "hil": "api.hil",
+    "compare": "api.compare",
 }
 
 __all__ = sorted(_HOMES)

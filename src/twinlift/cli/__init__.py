@@ -14,7 +14,20 @@ from twinlift.errors import InputError, TwinliftError
 _COMMANDS = {
     "run": "Fly a scenario.",
     "new": "Write a commented scenario to edit.",
+    "check": "Find what would stop a vehicle flying.",
+    "trim": "Find the steady or periodic equilibrium.",
+    "linearize": "State space, modes and loop margins.",
+    "corridor": "Tilt and speed pairs that trim.",
+    "fit": "Fit a propeller table, a polar or a thrust-stand log.",
+    "identify": "Write the cycle-averaged twin of a flapper.",
+    "import": "Make a scenario from a URDF or MJCF model.",
+    "view": "Replay a run in 3D, or fly a scenario live.",
+    "report": "Write the report of one run, or of several overlaid.",
+    "sweep": "Fly a grid or a Monte Carlo sample of variants.",
+    "tune": "Optimise gains.",
+    "compare": "Lay a run over a measured log, and fit parameters to it.",
     "export": "Write a scenario or a run in another tool's format.",
+    "hil": "Fly a controller that runs on a board.",
 }
 
 

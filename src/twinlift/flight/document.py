@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from twinlift.errors import InputError, suggestion
+from twinlift.readers.text import read_text
 from twinlift.schema.merging import flattened, merged, nested
 
 FORMAT = 1
@@ -72,7 +73,9 @@ class Document:
         return [f"{table}.{name}{rest}" for name in parts]
 
 
-def read_document(source: str | Path, folder: Path = Path(), chain: tuple[Path, ...] = ()) -> Document:
+def read_document(
+    source: str | Path, folder: Path = Path(), chain: tuple[Path, ...] = ()
+) -> Document:
     """Read a built-in name or a path, with all that it extends."""
     path = built_ins().get(source) if isinstance(source, str) else None
     label = str(source) if path else str(folder / source)
@@ -82,7 +85,11 @@ def read_document(source: str | Path, folder: Path = Path(), chain: tuple[Path, 
         raise InputError(f"these files extend each other in a cycle: {names}", "extends")
     if not path.is_file():
         cause = f"no such file or built-in scenario. {suggestion(str(source), built_ins())}"
-        raise InputError(f"'{source}': {cause}", "extends") if chain else InputError(cause, file=label)
+        raise (
+            InputError(f"'{source}': {cause}", "extends")
+            if chain
+            else InputError(cause, file=label)
+        )
     data = _parse(path, label)
     base = Document(label)
     if (parent := data.pop("extends", None)) is not None:
@@ -106,15 +113,9 @@ def current(data: dict[str, Any], file: str) -> dict[str, Any]:
 
 
 def _parse(path: Path, label: str) -> dict[str, Any]:
+    text = read_text(path, LARGEST_SCENARIO)
     try:
-        if path.stat().st_size > LARGEST_SCENARIO:
-            raise InputError(f"a scenario is limited to {LARGEST_SCENARIO // 10**6} MB", file=label)
-        text = path.read_text(encoding="utf-8-sig")
         return current(tomllib.loads(text), label)
-    except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}", file=label) from None
-    except UnicodeDecodeError:
-        raise InputError("it is not UTF-8 text. Save it as UTF-8", file=label) from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"not valid TOML: {error}.{_toml_hint(text, error)}", file=label) from None
 
@@ -151,7 +152,11 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         plain: dict[str, Any] = {}
         for key, item in value.items():
-            plain = merged(plain, nested(key, _plain(item))) if "." in key else plain | {key: _plain(item)}
+            plain = (
+                merged(plain, nested(key, _plain(item)))
+                if "." in key
+                else plain | {key: _plain(item)}
+            )
         return plain
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]

@@ -1,6 +1,6 @@
 """What moves a vehicle one step on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -20,7 +20,9 @@ class Advance:
     """Ports whose symbols `state` uses."""
 
 
-class Engine(Protocol):
+class Engine(Hashable, Protocol):
+    """Equal engines share one compiled loop."""
+
     def advance(self, vehicle: Vehicle, program: Program, step: Expr) -> Advance: ...
 
     def ports(self, state: Values, step: float) -> Mapping[str, Array | int]:

@@ -63,7 +63,10 @@ class Flyer:
             fate = "became NaN" if math.isnan(self[worst]) else f"grew past {RUNAWAY / 10:g}"
             return "diverged", f"{when} {worst} {fate}."
         if halt:
-            return "crashed", f"{when} {list(vehicle.crashes.values())[halt - FIRST_CRASH].message}."
+            return (
+                "crashed",
+                f"{when} {list(vehicle.crashes.values())[halt - FIRST_CRASH].message}.",
+            )
         return None
 
     def finish(self, log: Log, ending: tuple[str, str] | None = None) -> dict[str, Any]:

@@ -50,8 +50,12 @@ class Loop:
         memory.include(law.memory, "law.")
 
         self.signals = {"time": Signal(vehicle.time, "s"), **vehicle.signals}
-        self.signals |= {f"command.{n}": Signal(c.symbol, c.unit) for n, c in vehicle.commands.items()}
-        self.signals |= {n: Signal(memory.add(f"signal.{n}"), s.unit) for n, s in law.signals.items()}
+        self.signals |= {
+            f"command.{n}": Signal(c.symbol, c.unit) for n, c in vehicle.commands.items()
+        }
+        self.signals |= {
+            n: Signal(memory.add(f"signal.{n}"), s.unit) for n, s in law.signals.items()
+        }
         self._means = Means(vehicle, program)
         self.results = self._means.values | {n: vehicle.signals[n].value for n in vehicle.figures}
         """Figures for the summary, valid at any time."""
@@ -106,6 +110,8 @@ class Loop:
         for index, crash in enumerate(vehicle.crashes.values()):
             active = ca.substitute(ca.SX(crash.active), vehicle.x.symbols, after)
             code = ca.if_else(active, FIRST_CRASH + index, code)
-        watched = [vehicle.x.index(n) for n, s in vehicle.states.items() if s.role is not Role.INTEGRAL]
+        watched = [
+            vehicle.x.index(n) for n, s in vehicle.states.items() if s.role is not Role.INTEGRAL
+        ]
         code = ca.if_else(ca.sumsqr(after[watched]) < RUNAWAY**2, code, DIVERGED)
         return ca.if_else(self.program.halt, self.program.halt, code)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from twinlift.errors import suggestion
-from twinlift.flight.document import Document, current
 from twinlift.flight.document import FORMAT as SCENARIO_FORMAT
+from twinlift.flight.document import Document, current
 from twinlift.flight.scenario import Scenario
 from twinlift.kernel import Array
 

@@ -26,7 +26,9 @@ class Timing:
         return self.step * self.periods["control"]
 
 
-def timing_of(scenario: Scenario, start: Values, commands: Sequence[Values], any_command: bool) -> Timing:
+def timing_of(
+    scenario: Scenario, start: Values, commands: Sequence[Values], any_command: bool
+) -> Timing:
     """A step that is accurate at the given commands and, with `any_command`, safe at all."""
     vehicle, run = scenario.vehicle, scenario.run
 
@@ -82,9 +84,9 @@ def _dividing(most: float, rates: Mapping[str, float]) -> float:
         return most
     if "control" in rates:
         periods.insert(0, Fraction(1 / rates["control"]))
-    shortest, common = min(most, *periods) / 10, periods[0]
+    most, common = min(most, float(min(periods))), periods[0]
     for period in periods[1:]:
         ratio = (period / common).limit_denominator(1000)
-        if abs(ratio * common - period) < 1e-9 * period and common / ratio.denominator >= shortest:
+        if abs(ratio * common - period) < 1e-9 * period and common / ratio.denominator >= most / 10:
             common /= ratio.denominator
-    return float(common / math.ceil(common / min(most, *periods) * (1 - 1e-9)))
+    return float(common / math.ceil(common / most * (1 - 1e-9)))

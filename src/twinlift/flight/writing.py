@@ -26,7 +26,7 @@ def to_toml(scenario: Scenario, heading: str = "") -> str:
         model = models.get(name)
         if name == "mission" and value:
             document[name] = tomlkit.aot()
-            document[name].extend(_table(leg, Leg) for leg in value)  # type: ignore[union-attr]
+            document[name].extend(_table(leg, Leg) for leg in value)
         elif getattr(model, "named", False):
             document[name] = _table({part: _table(v, model) for part, v in value.items()}, None)
         else:

@@ -15,7 +15,8 @@ _ARITHMETIC = {ca.OP_ADD: "fadd", ca.OP_SUB: "fsub", ca.OP_MUL: "fmul", ca.OP_DI
 _COMPARISONS = {ca.OP_LT: "olt", ca.OP_LE: "ole", ca.OP_EQ: "oeq", ca.OP_NE: "une"}
 _LOGIC = {ca.OP_AND: "and", ca.OP_OR: "or"}
 _INTRINSICS = {ca.OP_FMIN: "minnum", ca.OP_FMAX: "maxnum", ca.OP_CONSTPOW: "pow"} | {
-    getattr(ca, f"OP_{name.upper()}"): name for name in "sqrt fabs floor ceil copysign pow".split()
+    getattr(ca, f"OP_{name.upper()}"): name
+    for name in ("sqrt", "fabs", "floor", "ceil", "copysign", "pow")
 }
 _LIBM = {
     getattr(ca, f"OP_{name.upper()}"): name

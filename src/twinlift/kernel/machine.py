@@ -30,7 +30,7 @@ class Machine:
         }
         graphs = [(list(s.reads), list(s.writes), s.call, f.serialize()) for s, f in functions]
         self.native = NativeFunction(
-            repr((layout, graphs)), lambda: loop.assembly(functions, layout)
+            repr((layout, graphs)), lambda: loop.assembly(functions, layout), layout.lanes == 1
         )
 
     def memory(self, values: Mapping[str, float] | None = None) -> Array:

@@ -12,6 +12,7 @@ import llvmlite.binding as llvm
 from twinlift.kernel import cache as disk
 
 _LOCK = Lock()
+_MOST_LINES_TO_OPTIMISE = 15_000
 
 
 @cache
@@ -43,12 +44,12 @@ def _toolchain() -> bytes:
 class NativeFunction:
     """The `i64 run(ptr)` of a module. Calling it releases the GIL."""
 
-    def __init__(self, identity: str, assembly: Callable[[], str]) -> None:
+    def __init__(self, identity: str, assembly: Callable[[], str], scalar: bool) -> None:
         """`identity` must determine the assembly, which is made only on a cache miss."""
         with _LOCK:
             key = sha256(_toolchain() + identity.encode()).hexdigest()
             if (code := disk.read(key)) is None:
-                code = _compile(assembly())
+                code = _compile(assembly(), scalar)
                 disk.write(key, code)
             self._engine = llvm.create_mcjit_compiler(_module(""), _target())
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
@@ -63,8 +64,14 @@ def _module(assembly: str) -> llvm.ModuleRef:
     return module
 
 
-def _compile(assembly: str) -> bytes:
-    # CasADi has simplified the graph already, so LLVM's optimiser would only cost time.
-    module = _module(assembly)
+def _compile(assembly: str, scalar: bool) -> bytes:
+    module, target = _module(assembly), _target()
     module.verify()
-    return bytes(_target().emit_object(module))
+    # CasADi has simplified the graph already. What LLVM's optimiser adds is to pair up like work,
+    # such as a left and a right rotor's. That gains nothing with lanes, and is slow on big graphs.
+    if scalar and assembly.count("\n") < _MOST_LINES_TO_OPTIMISE:
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        options.slp_vectorization = True
+        passes = llvm.create_pass_builder(target, options)
+        passes.getModulePassManager().run(module, passes)
+    return bytes(target.emit_object(module))

@@ -80,7 +80,9 @@ def _newton_euler(
     links: Sequence[Link], omega_root: Expr, gravity: Expr, root: Pair, free: Mapping[Expr, Expr]
 ) -> Dynamics:
     """Inverse dynamics, given the acceleration of the root and of each free joint."""
-    omegas, accelerations, wrenches, joints = {}, {}, {}, {}
+    omegas: dict[Link, Expr] = {}
+    accelerations: dict[Link, Pair] = {}
+    wrenches, joints = {}, {}
     for link in links:
         omega, (alpha, a) = omega_root, root
         if link.parent:

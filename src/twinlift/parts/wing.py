@@ -156,7 +156,9 @@ class Wing(Part):
 
     def model_post_init(self, _: object) -> None:
         if self.side is None:
-            require(self.position[1] != 0, 'a root on the centre line needs side = "left" or "right"')
+            require(
+                self.position[1] != 0, 'a root on the centre line needs side = "left" or "right"'
+            )
 
     def build(self, name: str, vehicle: Assembly) -> None:
         side = {"left": -1, "right": 1, None: ca.sign(self.position[1])}[self.side]

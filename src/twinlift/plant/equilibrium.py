@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 from twinlift.assembly.assembly import NED
 from twinlift.schema import Triple
 
-AXES = ("forward force", "side force", "vertical force", "roll moment", "pitch moment", "yaw moment")
+AXES = (
+    "forward force",
+    "side force",
+    "vertical force",
+    "roll moment",
+    "pitch moment",
+    "yaw moment",
+)
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ class SteadyTrim:
                 best = z
                 break
             z = minimise(self._weighted(equations), z, low, high, iterations=300)
-            if not (cost := np.linalg.norm(self._weights * equations(z)[0])) >= least:
+            if not (cost := float(np.linalg.norm(self._weights * equations(z)[0]))) >= least:
                 best, least = z, cost
         x, u, wrench, _ = (value.full().ravel() for value in self._result(best, given))
         residual = float(np.abs(equations(best)[0]).max())

@@ -29,7 +29,9 @@ class Vehicle(Assembly):
             self.signal("aero.moment", "N*m", wrench[3:], XYZ)
 
         gravity_B = self.R_WB.T @ (self.gravity * vector(Z))
-        self.dynamics = tree.solve(list(self.links.values()), self.omega_B, gravity_B, self.floating)
+        self.dynamics = tree.solve(
+            list(self.links.values()), self.omega_B, gravity_B, self.floating
+        )
         for finish in self.when_solved:
             finish(self.dynamics)
 

@@ -47,7 +47,7 @@ def nested(key: str, value: Any) -> dict[str, Any]:
 
 def flattened(document: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Every value that is not a table, by its dotted key."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in document.items():
         inner = isinstance(value, dict)
         flat |= flattened(value, f"{prefix}{name}.") if inner else {prefix + name: value}

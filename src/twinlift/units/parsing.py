@@ -3,7 +3,6 @@
 import math
 import re
 from functools import cache
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +54,7 @@ def to_si(value: object, unit: str) -> float:
     """A bare SI number, or a string with any unit of the right dimension, as a number in `unit`."""
     if isinstance(value, str):
         number, given = _split(value)
-    elif isinstance(value, Real) and not isinstance(value, bool):
+    elif isinstance(value, int | float) and not isinstance(value, bool):
         number, given = float(value) if abs(value) < 1e308 else math.nan, ""
     else:
         example = f' or a string such as "1 {unit}"' if unit else ""
