@@ -1,0 +1,85 @@
+"""What a plot shows, as plain data. `interactive` draws it for a screen, and `paper` for print."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from numpy.typing import ArrayLike
+
+# Hues that stay apart for colour-blind readers, and on white.
+PALETTE = ("#1f6fb5", "#e07b1a", "#1a9876", "#b5559b", "#56a9dd", "#8a6d3b", "#5b4fc4", "#7f8c1e")
+INK, GREY, GRID = "#1c2733", "#66727f", "#e6eaee"
+GOOD, BAD = "#1a7f4b", "#c8372d"
+BAND_OPACITY, SHADE_OPACITY = 0.2, 0.13
+
+
+@dataclass(frozen=True)
+class Series:
+    """Values in the units that the chart's labels name. NaN leaves a gap."""
+
+    name: str
+    x: ArrayLike
+    """Numbers, or for bars perhaps names."""
+    y: ArrayLike
+    kind: Literal["line", "dashed", "points", "crosses", "bars"] = "line"
+    color: int | str | None = None
+    """A place in the palette, or `#rrggbb`; by default, its place in the chart."""
+    band: tuple[ArrayLike, ArrayLike] | None = None
+    """A range to fill around a line: the least and the greatest value at each x."""
+    listed: bool = True
+    """Whether it is in the legend."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A dotted line right across a chart, such as a limit."""
+
+    axis: Literal["x", "y"]
+    value: float
+    label: str = ""
+    color: str = GREY
+
+
+@dataclass(frozen=True)
+class Shading:
+    """Stretches of the x axis, such as the times at which an actuator was at its limit."""
+
+    name: str
+    spans: Sequence[tuple[float, float]]
+    color: str = BAD
+
+
+@dataclass(frozen=True)
+class Chart:
+    """One pair of axes. All its text is plain, and never read as markup."""
+
+    title: str
+    x_label: str
+    y_label: str
+    series: Sequence[Series]
+    rules: Sequence[Rule] = ()
+    shadings: Sequence[Shading] = ()
+    note: str = ""
+    """A few words after the title."""
+    log_x: bool = False
+    to_scale: bool = False
+    """Whether a unit is as long on one axis as on the other."""
+    name: str = field(default="", compare=False)
+    """What a user calls it to ask for it alone."""
+
+    def colored(self) -> list[tuple[Series, str]]:
+        places = [i if s.color is None else s.color for i, s in enumerate(self.series)]
+        colors = [p if isinstance(p, str) else PALETTE[p % len(PALETTE)] for p in places]
+        return list(zip(self.series, colors, strict=True))
+
+    @property
+    def has_legend(self) -> bool:
+        return sum(series.listed for series in self.series) > 1 or bool(self.shadings)
+
+
+Plot = Chart | Sequence[Chart]
+"""One chart, or several stacked on one x axis."""
+
+
+def stacked(plot: Plot) -> Sequence[Chart]:
+    return [plot] if isinstance(plot, Chart) else plot

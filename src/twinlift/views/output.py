@@ -1,0 +1,43 @@
+"""Hand a plot to the user: as a Plotly figure, or as a file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from twinlift import files
+from twinlift.errors import InputError
+from twinlift.views.chart import Plot, stacked
+from twinlift.views.interactive import figure_json
+from twinlift.views.page import Page
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+_SUFFIXES = (".svg", ".pdf", ".png", ".html")
+
+
+def claim_picture(path: str | Path, force: bool = False) -> Path:
+    """A path to which a plot may be written. Call it before long work, not after."""
+    if Path(path).suffix.lower() not in _SUFFIXES:
+        raise InputError(f"end a plot's name in one of {', '.join(_SUFFIXES)}", file=path)
+    return files.claim(path, force)
+
+
+def save(plot: Plot, path: str | Path, force: bool = False) -> Path:
+    """Write the format that the suffix names."""
+    target = claim_picture(path, force)
+    if target.suffix.lower() == ".html":
+        return files.write_text(target, Page(target.stem).plots([plot]).html(), force)
+    from twinlift.views import paper
+
+    with files.replacing(target) as draft:
+        paper.draw(plot, draft)
+    return target
+
+
+def figure(plot: Plot, out: str | Path | None = None, force: bool = False) -> "Figure":
+    """What a result's `plot` method returns. With `out`, the plot is also saved there."""
+    from plotly.graph_objects import Figure
+
+    if out is not None:
+        save(plot, out, force)
+    return Figure(figure_json(plot, 340 if len(stacked(plot)) == 1 else 180))

@@ -1,0 +1,114 @@
+"""One HTML file that needs nothing else. All text given to it stays text."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from twinlift.views.chart import Plot, stacked
+from twinlift.views.interactive import figure_json
+
+Tone = Literal["good", "bad", "plain"]
+
+_ASSETS = Path(__file__).with_name("assets")
+_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
+    "img-src data: blob:; connect-src 'self'"
+)
+
+
+def asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+def _plotly_js() -> str:
+    package = find_spec("plotly")
+    assert package and package.origin
+    return (
+        Path(package.origin).with_name("package_data").joinpath("plotly.min.js").read_text("utf-8")
+    )
+
+
+def embedded(data: Any, css_class: str) -> str:
+    """Data for the page's scripts. With no `<` left in it, nothing can end the element early."""
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    return f'<script type="application/json" class="{css_class}">{text}</script>'
+
+
+class Page:
+    """A heading and then blocks, in the order in which they are added."""
+
+    def __init__(
+        self, title: str, subtitle: str = "", badge: str = "", tone: Tone = "plain"
+    ) -> None:
+        self._title, self._scripts, self._has_plots = title, ["data.js"], False
+        mark = f'<span class="badge {tone}">{escape(badge)}</span>' if badge else ""
+        self._blocks = [f"<header><h1>{escape(title)}</h1>{mark}<p>{escape(subtitle)}</p></header>"]
+
+    def markup(self, html: str, *scripts: str) -> Self:
+        """Add HTML as it is, and the assets that bring it to life. Never pass users' text."""
+        self._blocks.append(html)
+        self._scripts += [name for name in scripts if name not in self._scripts]
+        return self
+
+    def heading(self, text: str) -> Self:
+        return self.markup(f"<h2>{escape(text)}</h2>")
+
+    def text(self, text: str) -> Self:
+        return self.markup(f"<p>{escape(text)}</p>")
+
+    def callout(self, title: str, *paragraphs: str, tone: Tone = "bad") -> Self:
+        """A finding that the reader must not miss."""
+        body = "".join(f"<p>{escape(text)}</p>" for text in paragraphs)
+        return self.markup(f'<aside class="{tone}"><h3>{escape(title)}</h3>{body}</aside>')
+
+    def figures(self, figures: Mapping[str, str]) -> Self:
+        """A row of labelled values."""
+        cards = (f"<div><dt>{escape(k)}</dt><dd>{escape(v)}</dd></div>" for k, v in figures.items())
+        return self.markup(f"<dl>{''.join(cards)}</dl>")
+
+    def table(self, head: Sequence[str], rows: Iterable[Sequence[str]]) -> Self:
+        def line(cells: Sequence[str], tag: str) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+        body = "".join(line(row, "td") for row in rows)
+        return self.markup(f'<div class="card"><table>{line(head, "th")}{body}</table></div>')
+
+    def listing(self, title: str, text: str) -> Self:
+        """Preformatted text, folded away under its title."""
+        body = f"<summary>{escape(title)}</summary><pre>{escape(text)}</pre>"
+        return self.markup(f'<details class="card">{body}</details>')
+
+    def plots(self, plots: Iterable[Plot], *, on_time: bool = False, height: int = 260) -> Self:
+        """Plots in a grid or, with `on_time`, in one column in which they all zoom together."""
+        self._has_plots = True
+        cells = "".join(
+            f'<figure data-name="{escape(stacked(plot)[0].name or stacked(plot)[0].title)}">'
+            f"{embedded(figure_json(plot, height), 'figure')}</figure>"
+            for plot in plots
+        )
+        layout = "timeline card" if on_time else "grid"
+        return self.markup(f'<div class="{layout}">{cells}</div>', "plots.js")
+
+    def html(self) -> str:
+        scripts = [_plotly_js()] * self._has_plots + [asset(name) for name in self._scripts]
+        return "\n".join(
+            [
+                '<!doctype html><html lang="en"><head><meta charset="utf-8">',
+                f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+                '<meta name="viewport" content="width=device-width, initial-scale=1">',
+                f'<title>{escape(self._title)} · Twinlift</title><link rel="icon" href="data:,">',
+                f"<style>{asset('page.css')}</style></head><body><main>",
+                *self._blocks,
+                "</main>",
+                *(f"<script>{script}</script>" for script in scripts),
+                "</body></html>\n",
+            ]
+        )
+
+    def _repr_html_(self) -> str:
+        """In a frame of its own, so that a notebook's styles and scripts stay apart from ours."""
+        frame = 'sandbox="allow-scripts allow-downloads" style="width:100%;height:720px;border:0"'
+        return f'<iframe {frame} srcdoc="{escape(self.html())}"></iframe>'

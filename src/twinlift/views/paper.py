@@ -1,0 +1,87 @@
+"""Charts for print, drawn by Matplotlib, which needs no browser."""
+
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from twinlift.views.chart import BAND_OPACITY, GREY, GRID, SHADE_OPACITY, Chart, Plot, Rule, stacked
+
+_WIDTH, _HEIGHT = 6.5, 1.9
+"""In inches: a page's text, and one chart of a stack."""
+_SETTINGS: dict[Any, Any] = {
+    "font.size": 8,
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": GRID,
+    "legend.frameon": False,
+}
+_STYLES: dict[str, dict[str, Any]] = {
+    "line": {"linewidth": 1.1},
+    "dashed": {"linewidth": 0.9, "linestyle": "--"},
+    "points": {"linestyle": "", "marker": "o", "markersize": 3, "alpha": 0.75},
+    "crosses": {"linestyle": "", "marker": "x", "markersize": 6},
+}
+
+
+def draw(plot: Plot, path: Path) -> None:
+    """Write the format that the path's suffix names. Text stays text, for a drawing program."""
+    charts = stacked(plot)
+    with matplotlib.rc_context(_SETTINGS):
+        figure = Figure((_WIDTH, _HEIGHT * len(charts) + 1), layout="constrained")
+        panes = figure.subplots(len(charts), sharex=True, squeeze=False)[:, 0]
+        for axes, chart in zip(panes, charts, strict=True):
+            _chart(axes, chart)
+        panes[-1].set_xlabel(charts[-1].x_label)
+        figure.savefig(path, dpi=200)
+
+
+def _chart(axes: Axes, chart: Chart) -> None:
+    listed: list[tuple[Any, str]] = []
+    for series, color in chart.colored():
+        x = np.asarray(series.x)
+        if series.band:
+            axes.fill_between(x, *series.band, color=color, alpha=BAND_OPACITY, linewidth=0)
+        if series.kind == "bars":
+            pitch = 1 if x.dtype.kind == "U" or len(x) < 2 else np.diff(np.sort(x)).min()
+            drawn: Any = axes.bar(x, series.y, 0.85 * pitch, color=color, alpha=0.8)
+        else:
+            (drawn,) = axes.plot(x, series.y, color=color, **_STYLES[series.kind])
+        listed += [(drawn, series.name)] * series.listed
+    for shading in chart.shadings:
+        style = {"color": shading.color, "alpha": SHADE_OPACITY, "linewidth": 0.3, "zorder": 0}
+        patches = [axes.axvspan(start, end, **style) for start, end in shading.spans]
+        listed += [(patch, shading.name) for patch in patches[:1]]
+    for rule in chart.rules:
+        _rule(axes, rule)
+    axes.set_title(chart.title, loc="left", fontweight="bold", fontsize=9)
+    axes.set_title(chart.note, loc="right", color=GREY, fontsize=7)
+    axes.set_ylabel(chart.y_label)
+    if chart.log_x:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+    if chart.to_scale:
+        axes.set_aspect("equal", adjustable="datalim")
+    if chart.has_legend:
+        axes.legend(*zip(*listed, strict=True), loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _rule(axes: Axes, rule: Rule) -> None:
+    line = {"color": rule.color, "linewidth": 0.8, "linestyle": ":"}
+    text: dict[str, Any] = {"color": rule.color, "fontsize": 7, "va": "top"}
+    if rule.axis == "y":
+        axes.axhline(rule.value, **line)
+        place = axes.get_yaxis_transform()
+        axes.text(1, rule.value, rule.label, transform=place, ha="right", **text)
+    else:
+        axes.axvline(rule.value, **line)
+        axes.text(rule.value, 1, f" {rule.label}", transform=axes.get_xaxis_transform(), **text)
