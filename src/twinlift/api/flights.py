@@ -5,6 +5,7 @@ from pathlib import Path
 from twinlift.api.engines import engine_of
 from twinlift.api.scenarios import Source, load
 from twinlift.flight import exports
+from twinlift.flight.external import External, Function
 from twinlift.flight.flying import Progress, fly
 from twinlift.flight.log import Log
 from twinlift.flight.plan import plan_of
@@ -42,16 +43,19 @@ def read(path: str | Path) -> Flight:
 def simulate(
     scenario: Source,
     *,
+    controller: Function | External | None = None,
     out: str | Path | None = None,
     force: bool = False,
     progress: Progress | None = None,
 ) -> Flight:
     """Fly a scenario. With `out`, the log streams to that folder and takes little memory.
 
+    A `controller(measured, wanted)` that returns commands takes the place of the scenario's own.
     A crash, divergence or Ctrl-C ends the flight and keeps its log; see `summary["outcome"]`.
     """
     scenario = load(scenario)
-    plan = plan_of(scenario, engine_of(scenario))
+    external = External(controller) if callable(controller) else controller
+    plan = plan_of(scenario, engine_of(scenario), external=external)
     units = {name: signal.unit for name, signal in plan.loop.signals.items()}
     about, rows = provenance(scenario), plan.timing.steps // plan.periods["log"] + 2
     if out is None:

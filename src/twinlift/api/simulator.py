@@ -7,8 +7,8 @@ import numpy as np
 
 from twinlift.api.engines import engine_of
 from twinlift.api.scenarios import Source, load
-from twinlift.control.open_loop import read_commands
 from twinlift.errors import TwinliftError
+from twinlift.flight.external import set_commands
 from twinlift.flight.flying import Flyer
 from twinlift.flight.plan import plan_of
 
@@ -23,7 +23,6 @@ class Simulator:
         """The seconds that one `step` covers."""
         self.commands = {n: (c.low, c.high) for n, c in scenario.vehicle.commands.items()}
         """The range of each command."""
-        self._columns = {name: i for i, name in enumerate(self.commands)}
         self._names = list(plan.loop.signals)
         self.reset()
 
@@ -50,10 +49,7 @@ class Simulator:
         flyer = self._flyer
         if flyer["halt"] and (ending := flyer.ending()):
             raise TwinliftError(f"The flight has {ending[0]}. {ending[1]} Call reset().")
-        for name, value in (commands or {}).items():
-            if name not in self._columns or isinstance(value, str) or value - value != 0:
-                value = read_commands({name: value}, self._plan.loop.vehicle, "")[name]
-            self._asked[self._columns[name]] = value
+        set_commands(self._asked, commands or {}, self._plan.loop.vehicle)
         for name, rows in flyer.noise.draw(flyer.steps, self._steps).items():
             self._draws[name][: len(rows)] = rows
         flyer.steps += self._run(flyer.steps, self._steps)

@@ -20,9 +20,9 @@ from twinlift.kernel import Expr, column
 from twinlift.mechanics.inertia import RigidInertia
 from twinlift.mechanics.link import Joint, Link
 from twinlift.mechanics.rotation import ORIGIN, cross, vector
-from twinlift.mechanics.tree import Dynamics, composite_inertias
+from twinlift.mechanics.tree import Dynamics, Support, composite_inertias
 
-NED, XYZ = ("north", "east", "down"), ("x", "y", "z")
+NED, XYZ, EULER = ("north", "east", "down"), ("x", "y", "z"), ("roll", "pitch", "yaw")
 MOST_LINKS = 200
 
 
@@ -33,7 +33,7 @@ class Assembly:
     gravity: Expr
     density: Expr
     wind_W: Expr
-    floating: bool
+    support: Support | None
     position_W: Expr
     velocity_W: Expr
     q_WB: Expr
@@ -48,6 +48,8 @@ class Assembly:
         self.signals: dict[str, Signal] = {}
         self.sensed: dict[str, Expr] = {}
         """What a controller reads for a signal, where a sensor stands between."""
+        self.sensor_delays: dict[str, float] = {}
+        """For analysis: the seconds by which each of those trails the truth."""
         self.clocks: list[Clock] = []
         self.loads: list[Load] = []
         self.shapes: list[Shape] = []
@@ -60,6 +62,10 @@ class Assembly:
         self.phase: Expr = None
         self.when_solved: list[Callable[[Dynamics], None]] = []
         """Called once accelerations are known, to add what depends on them."""
+
+    @property
+    def floating(self) -> bool:
+        return self.support is None
 
     @property
     def root(self) -> Link:

@@ -24,6 +24,8 @@ class Law:
         self.period = period
         self.measured, self.setpoints = Struct(), Struct()
         self.memory, self.gains, self.injections = Struct(), Struct(), Struct()
+        self.answers = Struct()
+        """Values that an external controller supplies at each tick."""
         self.commands: dict[str, Expr] = {}
         self.signals: dict[str, Signal] = {}
         self.probes: dict[str, Expr] = {}
@@ -32,6 +34,7 @@ class Law:
         self._available = {name: signal.unit for name, signal in vehicle.signals.items()}
         self._started = self.memory.add("started")
         self._states: dict[int, tuple[str, Expr]] = {}
+        self._starts: dict[str, Expr] = {"started": 1}
         self._next: dict[str, Expr] = {"started": 1}
 
     def measure(self, name: str, components: Iterable[str] = ()) -> Expr:
@@ -63,7 +66,7 @@ class Law:
         for entry, first in zip(entries, starts, strict=True):
             values.append(ca.if_else(self._started, self.memory.add(entry), first))
             self._states[values[-1].element_hash()] = (entry, values[-1])
-            self._next[entry], self.units[entry] = values[-1], unit
+            self._next[entry], self._starts[entry], self.units[entry] = values[-1], first, unit
         return column(values)
 
     def update(self, state: Expr, value: Expr) -> Expr:
@@ -82,6 +85,11 @@ class Law:
         scalars = ca.vertsplit(ca.SX(value))
         for entry, scalar in zip(_entries(name, components), scalars, strict=True):
             self.signals[entry] = Signal(scalar, unit)
+
+    @property
+    def starts(self) -> Expr:
+        """The memory that the first tick works from."""
+        return column(self._starts[name] for name in self.memory)
 
     @cached_property
     def outputs(self) -> dict[str, Expr]:
@@ -119,13 +127,14 @@ class Controller(Table):
     def design(self, law: Law, vehicle: Vehicle, hover: Flying) -> None:
         """Write the law for the nominal vehicle, which starts where `hover` says.
 
+        A vehicle on a stand or pivot is given as if it were free.
         A command that the law does not set holds its starting value.
         """
         raise NotImplementedError
 
     def law(self, vehicle: Vehicle, hover: Flying) -> Law:
         law = Law(vehicle, 1 / self.rate)
-        self.design(law, vehicle, hover)
+        self.design(law, vehicle.freed if self.closed_loop else vehicle, hover)
         return law
 
 

@@ -5,12 +5,15 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from traceback import format_exception
 from typing import Any
 
 import numpy as np
 
+from twinlift.errors import TwinliftError
+from twinlift.flight.external import Conversation
 from twinlift.flight.log import Log
-from twinlift.flight.loop import DIVERGED, FIRST_CRASH, RUNAWAY
+from twinlift.flight.loop import DIVERGED, FIRST_CRASH, RUNAWAY, STOPPED
 from twinlift.flight.plan import Noise, Plan
 from twinlift.kernel import Array
 from twinlift.kernel.program import ticks
@@ -18,7 +21,7 @@ from twinlift.kernel.program import ticks
 Progress = Callable[[float], None]
 """Is told the share of the work that is done."""
 
-_MOST_STEPS, _MOST_ROWS = 100_000, 20_000
+_MOST_STEPS, _MOST_ROWS, _MOST_CALLS = 100_000, 20_000, 50
 
 
 class Flyer:
@@ -30,6 +33,12 @@ class Flyer:
         self.memory = self.machine.memory(plan.memory)
         self.noise = Noise(plan.loop.vehicle, plan.periods, plan.scenario.run.seed)
         self.engine_ports = plan.loop.engine.ports(plan.start.state, plan.timing.step)
+        self.conversation = plan.external and Conversation(
+            plan.external, plan.loop.law, plan.loop.vehicle, plan.start.commands, self._stop
+        )
+
+    def _stop(self) -> None:
+        self.memory[self.machine.slots.index("halt")] = STOPPED
 
     def __getitem__(self, slot: str) -> float:
         return float(self.memory[self.machine.slots.index(slot)])
@@ -43,6 +52,8 @@ class Flyer:
             **self.noise.draw(first, steps),
             **self.engine_ports,
         }
+        if self.conversation:
+            ports |= self.conversation.ports | {"asked": ports["setpoints"]}
         done = self.machine.bind(self.memory, periods, ports)(first, steps)
         self.steps += done
         log.commit(len(ticks(first, done, periods["log"])))
@@ -57,6 +68,9 @@ class Flyer:
     def ending(self) -> tuple[str, str] | None:
         """The outcome and its cause, if the flight has halted."""
         vehicle, halt, when = self.plan.loop.vehicle, int(self["halt"]), f"At {self['time']:.6g} s"
+        if self.conversation and (error := self.conversation.error):
+            text = error if isinstance(error, TwinliftError) else "".join(format_exception(error))
+            return "interrupted", f"{when} the controller stopped: {text}"
         if halt == DIVERGED:
             names = [*(f"command.{name}" for name in vehicle.commands), *vehicle.states]
             worst = max(names, key=lambda n: math.inf if math.isnan(self[n]) else abs(self[n]))
@@ -98,6 +112,8 @@ def fly(plan: Plan, log: Log, progress: Progress | None = None) -> dict[str, Any
     """Fly the whole plan into a log, and return the summary."""
     flyer, total = Flyer(plan), plan.timing.steps
     chunk = min(_MOST_STEPS, _MOST_ROWS * plan.periods["log"])
+    if plan.external:
+        chunk = min(chunk, _MOST_CALLS * plan.periods["control"])
     with deferred_interrupt() as interrupted:
         while flyer.steps < total and not flyer["halt"] and not interrupted.is_set():
             flyer.advance(min(chunk, total - flyer.steps), log)

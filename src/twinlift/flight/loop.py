@@ -13,7 +13,7 @@ from twinlift.kernel import Expr, Program, Stage, Struct, column
 from twinlift.mechanics.rotation import clamp
 from twinlift.plant.vehicle import Vehicle
 
-DIVERGED, FIRST_CRASH = 1, 2
+STOPPED, DIVERGED, FIRST_CRASH = -1, 1, 2
 """Values of the program's `halt`. Each way to crash has its own, counting up."""
 RUNAWAY = 1e9
 """A state of this size, in SI, has diverged."""
@@ -23,7 +23,9 @@ class Loop:
     """Within a step the stages run in this order, each when its period is due.
 
     - One for each of the vehicle's clocks, which reads its noise from a port of the same name.
-    - `control` reads the port `setpoints` and sets the commands.
+    - `control` reads the port `setpoints` and sets the commands. For an external controller,
+      `ask` first reads the same rows as `asked`, writes a `question`, and calls the `controller`,
+      which leaves its `answer`.
     - `log` writes the `signals` to the port `log`.
     - The engine's stages and `advance` move the state on, and halt on a crash or divergence.
 
@@ -66,11 +68,15 @@ class Loop:
         log = program.hoist(column(signal.value for signal in self.signals.values()))
         advance = self._advance()
         self.every_step = [stage.name for stage in advance]
-        program.stages += [self._control(), Stage("log", writes={"log": ca.densify(log)}), *advance]
+        program.stages += [
+            *self._control(),
+            Stage("log", writes={"log": ca.densify(log)}),
+            *advance,
+        ]
         results = ca.densify(column(self.results.values()))
         program.stages.append(Stage("results", writes={"results": results}))
 
-    def _control(self) -> Stage:
+    def _control(self) -> list[Stage]:
         vehicle, law, memory = self.vehicle, self.law, self.program.memory
         readings = column(vehicle.sensed.get(n, vehicle.signals[n].value) for n in law.measured)
         outputs = [law.outputs[name] for name in ("memory", "commands", "signals")]
@@ -91,7 +97,16 @@ class Loop:
             ]
         )
         values = self.program.hoist(column([remembered, limited, signals]))
-        return Stage("control", [(targets, values)], {"setpoints": law.setpoints.symbols})
+        setpoints = {"setpoints": law.setpoints.symbols}
+        if not law.answers:
+            return [Stage("control", [(targets, values)], setpoints)]
+        question = ca.densify(column([vehicle.time, readings, law.setpoints.symbols]))
+        return [
+            Stage(
+                "ask", (), {"asked": law.setpoints.symbols}, {"question": question}, ["controller"]
+            ),
+            Stage("control", [(targets, values)], setpoints | {"answer": law.answers.symbols}),
+        ]
 
     def _advance(self) -> list[Stage]:
         vehicle, program = self.vehicle, self.program

@@ -10,6 +10,7 @@ import numpy as np
 from twinlift.control import Controller, Law
 from twinlift.control.open_loop import OpenLoop
 from twinlift.flight.engine import NATIVE, Engine
+from twinlift.flight.external import External
 from twinlift.flight.loop import Loop
 from twinlift.flight.mission import Mission
 from twinlift.flight.scenario import Scenario
@@ -28,6 +29,7 @@ class Plan:
     start: Start
     mission: Mission
     timing: Timing
+    external: External | None = None
 
     @property
     def memory(self) -> dict[str, float]:
@@ -39,7 +41,8 @@ class Plan:
 
     @property
     def periods(self) -> dict[str, int]:
-        return {**self.timing.periods, **dict.fromkeys(self.loop.every_step, 1)}
+        ask = {"ask": self.timing.periods["control"]} if self.external else {}
+        return {**self.timing.periods, **ask, **dict.fromkeys(self.loop.every_step, 1)}
 
     def setpoints(self, first: int, steps: int) -> Array:
         """The rows of the port `setpoints` for these steps."""
@@ -70,15 +73,26 @@ class Noise:
         }
 
 
-def plan_of(scenario: Scenario, engine: Engine = NATIVE, by_hand: bool = False) -> Plan:
+def plan_of(
+    scenario: Scenario,
+    engine: Engine = NATIVE,
+    by_hand: bool = False,
+    external: External | None = None,
+) -> Plan:
     """With `by_hand`, the controller is left out and commands come through the `setpoints`."""
     with scenario.naming_files():
         vehicle, control, hover = scenario.vehicle, scenario.control, hover_of(scenario)
-        start = start_of(scenario)
-        mission = Mission(scenario.mission, vehicle, hover, start.commands, control.closed_loop)
-        timing = timing_of(scenario, start.state, mission.commands, by_hand or control.closed_loop)
-        law = law_of(vehicle, OpenLoop() if by_hand else control, hover)
-        return Plan(scenario, _loop(vehicle, law, engine), start, mission, timing)
+        controlled = control.closed_loop or external is not None
+        start = start_of(scenario, controlled)
+        allowed = None if external else controlled
+        duration = scenario.run.duration
+        mission = Mission(scenario.mission, vehicle, hover, start.commands, allowed, duration)
+        timing = timing_of(scenario, start.state, mission.commands, by_hand or controlled)
+        if external:
+            law = external.law(vehicle, timing.control_period)
+        else:
+            law = law_of(vehicle, OpenLoop() if by_hand else control, hover)
+        return Plan(scenario, _loop(vehicle, law, engine), start, mission, timing, external)
 
 
 class _Settings:

@@ -51,7 +51,8 @@ def timing_of(
     exact = {clock.name: clock.rate for clock in vehicle.clocks}
     loose = {"control": scenario.control.rate, "log": run.log_rate or _log_rate(vehicle, points)}
     # A given step is kept unless a rate that the user relies on needs a shorter one.
-    if scenario.control.closed_loop or "rate" in scenario.control.model_fields_set or not run.step:
+    control = scenario.control
+    if control.closed_loop or "rate" in control.model_fields_set or not run.step:
         exact["control"] = loose.pop("control")
     if run.log_rate:
         exact["log"] = loose.pop("log")

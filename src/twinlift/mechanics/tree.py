@@ -7,7 +7,7 @@ accelerometer does, so that gravity enters once, at the root.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import casadi as ca
 
@@ -21,6 +21,14 @@ Pair = tuple[Expr, Expr]
 
 
 @dataclass(frozen=True)
+class Support:
+    """What holds a root: its angular and true linear acceleration are `freedoms @ free + bias`."""
+
+    freedoms: Expr
+    bias: Expr
+
+
+@dataclass(frozen=True)
 class Dynamics:
     """How a tree accelerates, and what it takes."""
 
@@ -29,6 +37,7 @@ class Dynamics:
     """Each link's angular acceleration, and the proper acceleration of its origin."""
     wrenches: Mapping[Link, Pair]
     """The torque and force on each link from its parent; on a fixed root, from the ground."""
+    support_accelerations: Expr = None
 
     def effort(self, link: Link) -> Expr:
         """The torque that the link's joint needs, beyond the joint's own `torque`."""
@@ -56,20 +65,21 @@ def momentum(links: Sequence[Link], omega: Expr, velocity: Expr) -> Pair:
     return angular, linear
 
 
-def solve(links: Sequence[Link], omega: Expr, gravity: Expr, floating: bool) -> Dynamics:
+def solve(
+    links: Sequence[Link], omega: Expr, gravity: Expr, support: Support | None = None
+) -> Dynamics:
     """Forward dynamics. `omega` and `gravity` are in the axes of the root, the first link."""
     free = [link for link in reversed(links) if link.joint and link.joint.free]
-    rest = vector(ORIGIN)
-    root = (rest, rest if floating else -gravity)
+    S, root = ca.SX.eye(6), ca.SX.zeros(6)
+    if support:
+        S, root = support.freedoms, support.bias - ca.vertcat(vector(ORIGIN), gravity)
     bias = _newton_euler(links, omega, gravity, root, {link.joint: 0 for link in free})
-    needed = column(
-        [*(bias.effort(link) for link in free), *(bias.wrenches[links[0]] if floating else ())]
-    )
-    unknowns = _solve_symmetric(_mass_matrix(links, free, floating), -needed)
-    if floating:
-        root = (unknowns[-6:-3], unknowns[-3:])
+    needed = column([*(bias.effort(link) for link in free), *bias.wrenches[links[0]]])
+    P = ca.diagcat(ca.SX.eye(len(free)), S)
+    unknowns = _solve_symmetric(P.T @ _mass_matrix(links, free) @ P, -(P.T @ needed))
     joints = {link.joint: unknowns[i] for i, link in enumerate(free)}
-    return _newton_euler(links, omega, gravity, root, joints)
+    dynamics = _newton_euler(links, omega, gravity, root + (P @ unknowns)[-6:], joints)
+    return replace(dynamics, support_accelerations=unknowns[len(free) :])
 
 
 def _along(joint: Joint, wrench: Pair) -> Expr:
@@ -77,14 +87,14 @@ def _along(joint: Joint, wrench: Pair) -> Expr:
 
 
 def _newton_euler(
-    links: Sequence[Link], omega_root: Expr, gravity: Expr, root: Pair, free: Mapping[Expr, Expr]
+    links: Sequence[Link], omega_root: Expr, gravity: Expr, root: Expr, free: Mapping[Expr, Expr]
 ) -> Dynamics:
     """Inverse dynamics, given the acceleration of the root and of each free joint."""
     omegas: dict[Link, Expr] = {}
     accelerations: dict[Link, Pair] = {}
     wrenches, joints = {}, {}
     for link in links:
-        omega, (alpha, a) = omega_root, root
+        omega, (alpha, a) = omega_root, (root[:3], root[3:])
         if link.parent:
             omega_P, (alpha_P, a_P) = omegas[link.parent], accelerations[link.parent]
             omega = link.R_PL.T @ omega_P
@@ -115,11 +125,11 @@ def _newton_euler(
     return Dynamics(joints, accelerations, wrenches)
 
 
-def _mass_matrix(links: Sequence[Link], free: Sequence[Link], floating: bool) -> Expr:
+def _mass_matrix(links: Sequence[Link], free: Sequence[Link]) -> Expr:
     """Its upper triangle, over the free joints, leaves first, and then the root."""
     composite = composite_inertias(links)
     rows = {link: i for i, link in enumerate(free)}
-    size = len(free) + 6 * floating
+    size = len(free) + 6
     M = ca.SX.zeros(size, size)
     for link, i in rows.items():
         assert link.joint
@@ -129,21 +139,19 @@ def _mass_matrix(links: Sequence[Link], free: Sequence[Link], floating: bool) ->
                 M[i, rows[ancestor]] = _along(ancestor.joint, wrench)
             wrench = ancestor.pass_on(*wrench)
         M[i, i] += link.joint.armature
-        if floating:
-            M[i, -6:] = ca.vertcat(*wrench).T
-    if floating:
-        M[-6:, -6:] = composite[links[0]].spatial
+        M[i, -6:] = ca.vertcat(*wrench).T
+    M[-6:, -6:] = composite[links[0]].spatial
     for link in links:
         if link.fluid_inertia is not None:
-            J = _jacobian(link, rows, size, floating)
+            J = _jacobian(link, rows, size)
             M += J.T @ link.fluid_inertia @ J
     return M
 
 
-def _jacobian(link: Link, rows: Mapping[Link, int], size: int, floating: bool) -> Expr:
+def _jacobian(link: Link, rows: Mapping[Link, int], size: int) -> Expr:
     """How the link's angular and linear velocity follow from the generalised speeds."""
     speeds = ca.SX.sym("speeds", size)
-    motion = (speeds[-6:-3], speeds[-3:]) if floating else (vector(ORIGIN), vector(ORIGIN))
+    motion = (speeds[-6:-3], speeds[-3:])
     for step in reversed(list(link.chain())):
         motion = step.inherit(*motion)
         if step.joint and step in rows:

@@ -29,9 +29,7 @@ class Vehicle(Assembly):
             self.signal("aero.moment", "N*m", wrench[3:], XYZ)
 
         gravity_B = self.R_WB.T @ (self.gravity * vector(Z))
-        self.dynamics = tree.solve(
-            list(self.links.values()), self.omega_B, gravity_B, self.floating
-        )
+        self.dynamics = tree.solve(list(self.links.values()), self.omega_B, gravity_B, self.support)
         for finish in self.when_solved:
             finish(self.dynamics)
 
@@ -84,8 +82,25 @@ class Vehicle(Assembly):
 
     def at_rest(self, commands: Values, base: Values | None = None) -> dict[str, float]:
         """The values of `starts`, with the root placed and moving as `base` says."""
-        base = {"attitude.w": 1.0, **(base or {})}
-        return self.x.unpack(self.value(self.starts, base, commands)) | base
+        base = ({"attitude.w": 1.0} if "attitude.w" in self.x else {}) | dict(base or {})
+        return self.x.unpack(self._starts(self.x.pack(base), self.u.pack(commands)).full()) | base
+
+    @cached_property
+    def _starts(self) -> ca.Function:
+        return self.function(self.starts)
+
+    @cached_property
+    def freed(self) -> "Vehicle":
+        """The same vehicle off its stand or pivot."""
+        if self.floating:
+            return self
+        body = self.parts["body"].model_copy(update={"fixed": False, "free": ()})
+        return assemble({n: p for n, p in self.parts.items() if n != "stand"} | {"body": body})
+
+    @cached_property
+    def periodic(self) -> bool:
+        """Whether its equations change with a phase, so that its equilibrium is an orbit."""
+        return self.phase is not None and bool(ca.depends_on(self.x_dot, self.phase))
 
     @cached_property
     def mass(self) -> float:

@@ -1,0 +1,91 @@
+"""A controller that runs outside the compiled loop: a Python function, or a board behind one."""
+
+import ctypes
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from twinlift.control import Law
+from twinlift.control.open_loop import read_commands
+from twinlift.flight.mission import SETPOINTS
+from twinlift.kernel import Array
+from twinlift.plant.vehicle import Vehicle
+
+Function = Callable[[dict[str, float], dict[str, float]], Mapping[str, Any]]
+"""Takes the measurements, with `time`, and the setpoints. Gives commands; the others hold."""
+
+
+@dataclass(frozen=True)
+class External:
+    """The native loop calls `function` once each control period, in place of the scenario's law.
+
+    If it raises, the flight ends as interrupted and keeps its log. The cause is the message of a
+    `TwinliftError`, or the traceback of any other exception.
+    """
+
+    function: Function
+    measured: Sequence[str] | None = None
+    """The signals that it reads, through their sensors; by default, all."""
+    setpoints: Sequence[str] = tuple(SETPOINTS)
+
+    def law(self, vehicle: Vehicle, period: float) -> Law:
+        measured = vehicle.signals if self.measured is None else self.measured
+        return _relay(vehicle, period, tuple(measured), tuple(self.setpoints))
+
+
+@lru_cache(maxsize=16)
+def _relay(vehicle: Vehicle, period: float, measured: Sequence[str], wanted: Sequence[str]) -> Law:
+    law = Law(vehicle, period)
+    for name in measured:
+        law.measure(name)
+    for name in wanted:
+        law.signal(f"wanted.{name}", SETPOINTS.get(name, ""), law.wanted(name))
+    law.commands = {name: law.answers.add(name) for name in vehicle.commands}
+    return law
+
+
+class Conversation:
+    """One flight's calls to an external controller."""
+
+    def __init__(
+        self,
+        external: External,
+        law: Law,
+        vehicle: Vehicle,
+        commands: Mapping[str, float],
+        stop: Callable[[], None],
+    ) -> None:
+        self._function, self._vehicle, self._stop = external.function, vehicle, stop
+        self._measured, self._wanted = ["time", *law.measured], list(law.setpoints)
+        self._question = np.empty(len(self._measured) + len(self._wanted))
+        self._answer = law.answers.pack(commands)
+        self._callback = ctypes.CFUNCTYPE(None)(self._ask)
+        self.error: BaseException | None = None
+        address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+        self.ports: dict[str, Array | int] = {
+            "question": self._question,
+            "answer": self._answer,
+            "controller": address,
+        }
+
+    def _ask(self) -> None:
+        values = self._question.tolist()
+        measured = dict(zip(self._measured, values, strict=False))
+        wanted = dict(zip(self._wanted, values[len(measured) :], strict=True))
+        try:
+            set_commands(self._answer, self._function(measured, wanted), self._vehicle)
+        except BaseException as error:  # Nothing can be raised through native code.
+            self.error = error
+            self._stop()
+
+
+def set_commands(row: Array, commands: Mapping[str, Any], vehicle: Vehicle) -> None:
+    """Write commands, given as SI numbers or as quantities, into the vehicle's order."""
+    for name, value in commands.items():
+        if name not in vehicle.commands or isinstance(value, str) or not math.isfinite(value):
+            value = read_commands({name: value}, vehicle, "")[name]
+        row[vehicle.u.index(name)] = value
