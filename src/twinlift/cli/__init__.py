@@ -8,6 +8,7 @@ from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError
 
+from twinlift.cli.plugins import without_plugins
 from twinlift.errors import InputError, TwinliftError
 
 # Each is the function `command` of the module of that name, imported only if it is called.
@@ -38,7 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")
     app = App(
         "twinlift",
-        help="A flight simulator for flapping-wing robots and side-by-side tilt-rotors.",
+        help="A flight simulator for flapping-wing robots and side-by-side tilt-rotors.\n\n"
+        "Any command takes --plugin FILE.py, which adds your own parts and controllers.",
         version=lambda: version("twinlift"),
         result_action="return_value",
     )
@@ -46,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         module = "import_model" if name == "import" else name
         app.command(f"twinlift.cli.{module}:command", name=name, help=text, sort_key=rank)
     try:
-        return int(app(arguments, exit_on_error=False, print_error=False) or 0)
+        return int(app(without_plugins(arguments), exit_on_error=False, print_error=False) or 0)
     except (TwinliftError, CycloptsError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         if "--json" in arguments:

@@ -1,6 +1,7 @@
 """What a controller is: a table of settings that writes a discrete-time law."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -9,7 +10,9 @@ import casadi as ca
 from twinlift.assembly.declarations import Signal
 from twinlift.errors import InputError, suggestion
 from twinlift.kernel import Expr, Struct, column, is_symbolic
-from twinlift.plant.equilibrium import Flying
+from twinlift.mechanics.rotation import clamp
+from twinlift.plant.equilibrium import Equilibrium, Flying
+from twinlift.plant.linear import LinearLoop
 from twinlift.plant.vehicle import Vehicle
 from twinlift.schema import Frequency, Registry, Table, key
 
@@ -29,6 +32,8 @@ class Law:
         self.commands: dict[str, Expr] = {}
         self.signals: dict[str, Signal] = {}
         self.probes: dict[str, Expr] = {}
+        self.linearised: Callable[[Equilibrium], LinearLoop] | None = None
+        """For a law that acts once a beat: its closed loop from beat to beat, about a trim."""
         self.units: dict[str, str] = {}
         """Of the measurements, the memory and the gains."""
         self._available = {name: signal.unit for name, signal in vehicle.signals.items()}
@@ -100,6 +105,16 @@ class Law:
             "signals": column(signal.value for signal in self.signals.values()),
             "probes": column(self.probes.values()),
         }
+
+    def flown(self, vehicle: Vehicle) -> list[Expr]:
+        """The next memory, the commands within their ranges, and the signals, with no injection."""
+        outputs = [self.outputs[name] for name in ("memory", "commands", "signals")]
+        none = ca.SX.zeros(len(self.injections))
+        memory, wanted, signals = ca.substitute(outputs, [self.injections.symbols], [none])
+        commands = [vehicle.commands[name] for name in self.commands]
+        limited = clamp(wanted, column(c.low for c in commands), column(c.high for c in commands))
+        # Clamping would turn NaN into a limit, and hide a broken controller.
+        return [memory, ca.if_else(ca.fabs(wanted) <= math.inf, limited, wanted), signals]
 
 
 def _entries(name: str, components: Iterable[str]) -> list[str]:

@@ -31,20 +31,36 @@ class External:
     measured: Sequence[str] | None = None
     """The signals that it reads, through their sensors; by default, all."""
     setpoints: Sequence[str] = tuple(SETPOINTS)
+    signals: Mapping[str, str] | None = None
+    """Names and units of more values to log, which it returns as `signal.NAME`.
+
+    By default the setpoints are logged, as `wanted.NAME`.
+    """
 
     def law(self, vehicle: Vehicle, period: float) -> Law:
         measured = vehicle.signals if self.measured is None else self.measured
-        return _relay(vehicle, period, tuple(measured), tuple(self.setpoints))
+        signals = None if self.signals is None else tuple(self.signals.items())
+        return _relay(vehicle, period, tuple(measured), tuple(self.setpoints), signals)
 
 
 @lru_cache(maxsize=16)
-def _relay(vehicle: Vehicle, period: float, measured: Sequence[str], wanted: Sequence[str]) -> Law:
+def _relay(
+    vehicle: Vehicle,
+    period: float,
+    measured: Sequence[str],
+    wanted: Sequence[str],
+    signals: Sequence[tuple[str, str]] | None,
+) -> Law:
     law = Law(vehicle, period)
     for name in measured:
         law.measure(name)
     for name in wanted:
-        law.signal(f"wanted.{name}", SETPOINTS.get(name, ""), law.wanted(name))
+        setpoint = law.wanted(name)
+        if signals is None and SETPOINTS.get(name):
+            law.signal(f"wanted.{name}", SETPOINTS[name], setpoint)
     law.commands = {name: law.answers.add(name) for name in vehicle.commands}
+    for name, unit in signals or ():
+        law.signal(name, unit, law.answers.add(f"signal.{name}"))
     return law
 
 
@@ -63,6 +79,7 @@ class Conversation:
         self._measured, self._wanted = ["time", *law.measured], list(law.setpoints)
         self._question = np.empty(len(self._measured) + len(self._wanted))
         self._answer = law.answers.pack(commands)
+        self._signals = {n: law.answers.index(n) for n in law.answers if n not in law.commands}
         self._callback = ctypes.CFUNCTYPE(None)(self._ask)
         self.error: BaseException | None = None
         address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
@@ -77,7 +94,10 @@ class Conversation:
         measured = dict(zip(self._measured, values, strict=False))
         wanted = dict(zip(self._wanted, values[len(measured) :], strict=True))
         try:
-            set_commands(self._answer, self._function(measured, wanted), self._vehicle)
+            answer = dict(self._function(measured, wanted))
+            for name in self._signals.keys() & answer.keys():
+                self._answer[self._signals[name]] = answer.pop(name)
+            set_commands(self._answer, answer, self._vehicle)
         except BaseException as error:  # Nothing can be raised through native code.
             self.error = error
             self._stop()

@@ -10,7 +10,6 @@ from twinlift.control import Law
 from twinlift.flight.engine import NATIVE, Engine
 from twinlift.flight.means import Means, wraps
 from twinlift.kernel import Expr, Program, Stage, Struct, column
-from twinlift.mechanics.rotation import clamp
 from twinlift.plant.vehicle import Vehicle
 
 STOPPED, DIVERGED, FIRST_CRASH = -1, 1, 2
@@ -79,24 +78,15 @@ class Loop:
     def _control(self) -> list[Stage]:
         vehicle, law, memory = self.vehicle, self.law, self.program.memory
         readings = column(vehicle.sensed.get(n, vehicle.signals[n].value) for n in law.measured)
-        outputs = [law.outputs[name] for name in ("memory", "commands", "signals")]
-        remembered, wanted, signals = ca.substitute(
-            outputs,
-            [law.measured.symbols, law.injections.symbols],
-            [readings, ca.SX.zeros(len(law.injections))],
-        )
-        commands = [vehicle.commands[name] for name in law.commands]
-        limited = clamp(wanted, column(c.low for c in commands), column(c.high for c in commands))
-        # Clamping would turn NaN into a limit, and hide a broken controller.
-        limited = ca.if_else(ca.fabs(wanted) <= math.inf, limited, wanted)
+        flown = ca.substitute(column(law.flown(vehicle)), law.measured.symbols, readings)
         targets = column(
             [
                 law.memory.symbols,
-                *(command.symbol for command in commands),
+                *(vehicle.u[name] for name in law.commands),
                 *(memory[f"signal.{name}"] for name in law.signals),
             ]
         )
-        values = self.program.hoist(column([remembered, limited, signals]))
+        values = self.program.hoist(flown)
         setpoints = {"setpoints": law.setpoints.symbols}
         if not law.answers:
             return [Stage("control", [(targets, values)], setpoints)]

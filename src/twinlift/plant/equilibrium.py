@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from twinlift.assembly.assembly import NED
+from twinlift.assembly.assembly import EULER, NED
+from twinlift.mechanics.rotation import to_euler, vector
 from twinlift.schema import Triple
 
 AXES = (
@@ -48,3 +49,9 @@ class Equilibrium:
     """The force in N or moment in N·m left on each of `AXES`. Forces are along the heading."""
     period: float | None = None
     """Of a periodic orbit, in seconds."""
+
+    @property
+    def attitude(self) -> dict[str, float]:
+        """Roll, pitch and yaw."""
+        angles = to_euler(vector([self.state[f"attitude.{c}"] for c in "wxyz"]))
+        return dict(zip(EULER, map(float, angles.nonzeros()), strict=True))

@@ -1,13 +1,33 @@
 """Small nonlinear least squares within bounds. SciPy's takes longer to import than a flight."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from twinlift.kernel import Array
 
-Model = Callable[[Array], tuple[Array, Array]]
-"""Gives the residuals and their Jacobian."""
+_MOST_RETRIES = 14
+
+
+@dataclass(frozen=True)
+class Model:
+    """Residuals and their Jacobian, as functions of the unknowns."""
+
+    residuals: Callable[[Array], Array]
+    jacobian: Callable[[Array], Array]
+
+    def weighted(self, weights: Array) -> "Model":
+        return Model(
+            lambda z: weights * self.residuals(z), lambda z: weights[:, None] * self.jacobian(z)
+        )
+
+    def extended(self, rows: Array) -> "Model":
+        """With the further residuals `rows @ z`."""
+        return Model(
+            lambda z: np.concatenate([self.residuals(z), rows @ z]),
+            lambda z: np.vstack([self.jacobian(z), rows]),
+        )
 
 
 def bounded_step(J: Array, r: Array, low: Array, high: Array) -> Array:
@@ -28,22 +48,26 @@ def bounded_step(J: Array, r: Array, low: Array, high: Array) -> Array:
     return step
 
 
-def minimise(model: Model, z: Array, low: Array, high: Array, iterations: int = 80) -> Array:
-    """Levenberg-Marquardt, for unknowns scaled to about one."""
+def minimise(
+    model: Model, z: Array, low: Array, high: Array, iterations: int, enough: float = 0.0
+) -> Array:
+    """Levenberg-Marquardt, for unknowns scaled to about one, until residuals are small `enough`."""
     z = np.clip(z, low, high)
-    (r, J), damping = model(z), 1e-3
+    r, damping = model.residuals(z), 1e-3
     for _ in range(iterations):
-        damped = np.vstack([J, np.sqrt(damping) * np.eye(len(z))])
-        step = bounded_step(damped, np.concatenate([r, 0 * z]), low - z, high - z)
-        if not np.abs(step).max(initial=0) > 1e-14:
+        if np.abs(r).max() <= enough or not np.isfinite(J := model.jacobian(z)).all():
             break
-        trial = np.clip(z + step, low, high)
-        r_trial, J_trial = model(trial)
-        if r_trial @ r_trial < r @ r and np.isfinite(J_trial).all():
-            stalled = r_trial @ r_trial > (1 - 1e-10) * (r @ r)
-            z, r, J, damping = trial, r_trial, J_trial, damping / 10
-            if stalled:
+        for _ in range(_MOST_RETRIES):
+            damped = np.vstack([J, np.sqrt(damping) * np.eye(len(z))])
+            step = bounded_step(damped, np.concatenate([r, 0 * z]), low - z, high - z)
+            trial = np.clip(z + step, low, high)
+            if (r_trial := model.residuals(trial)) @ r_trial < r @ r:
                 break
+            damping = max(10 * damping, 1e-7)
         else:
-            damping = max(10 * damping, 1e-9)
+            break
+        stalled = r_trial @ r_trial > (1 - 1e-10) * (r @ r)
+        z, r, damping = trial, r_trial, damping / 10
+        if stalled:
+            break
     return z

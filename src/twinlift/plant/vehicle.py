@@ -106,6 +106,13 @@ class Vehicle(Assembly):
     def mass(self) -> float:
         return float(self.inertia().mass)
 
+    @cached_property
+    def gyration(self) -> float:
+        """The root-mean-square distance of its mass from the centre of mass, at rest."""
+        commands = self.within_limits({})
+        tensor = self.value(self.inertia().central_tensor, self.at_rest(commands), commands)
+        return float(np.sqrt(np.trace(tensor) / (2 * self.mass)))
+
 
 _ENDS = ("low", "high")
 _assembled: dict[str, Vehicle] = {}

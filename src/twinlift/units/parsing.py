@@ -34,6 +34,11 @@ def _root(unit: str) -> tuple[float, dict[str, float]]:
         raise ValueError(f"'{unit}' is not a unit that Twinlift knows") from None
 
 
+def dimensions(unit: str) -> dict[str, float]:
+    """The powers of `[length]`, `[mass]` and so on in a unit."""
+    return _root(unit)[1]
+
+
 @cache
 def factor(unit: str, target: str) -> float:
     """What turns a number in `unit` into one in `target`."""
