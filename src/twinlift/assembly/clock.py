@@ -1,8 +1,13 @@
 """Parts of a vehicle that act at instants: sensors, delays, turbulence."""
 
+from typing import TYPE_CHECKING
+
 import casadi as ca
 
 from twinlift.kernel import Expr, Struct
+
+if TYPE_CHECKING:
+    from twinlift.assembly.assembly import Assembly
 
 
 class Clock:
@@ -34,3 +39,10 @@ class Clock:
         for stage, newer in zip(line, [value, *line], strict=False):
             self.set(stage, value if newer is value else ca.if_else(self.first, value, newer))
         return line[-1]
+
+
+def in_flight(vehicle: "Assembly") -> Expr:
+    """1 in a flight and 0 in analysis: a factor for what trim must not see, such as the ground."""
+    name = "idealised"
+    clock = next((clock for clock in vehicle.clocks if clock.name == name), None)
+    return 1 - (clock.held[name] if clock else vehicle.clock(name, 1.0).hold(name, 1.0))

@@ -3,10 +3,13 @@
 from typing import Annotated, Literal
 
 from twinlift.assembly import Assembly, Part, Shape
-from twinlift.assembly.actuators import lag, servo_joint
+from twinlift.assembly.actuators import lag
+from twinlift.assembly.mounting import Orientation, mounting
+from twinlift.assembly.servo import Servo
+from twinlift.mechanics.inertia import RigidInertia
 from twinlift.mechanics.link import Link
 from twinlift.mechanics.rotation import ORIGIN, vector
-from twinlift.schema import Duration, Pair, Point, Quantity, Range, Table, key, require
+from twinlift.schema import Duration, Mass, Point, Quantity, Table, Tensor, key, require
 from twinlift.schema.mirror import swapping
 
 _UP = (0.0, 0.0, -1.0)
@@ -14,10 +17,10 @@ _TILT_AXIS = (0.0, -1.0, 0.0)
 """A positive tilt turns the thrust from up toward forward."""
 
 
-class Tilt(Table):
-    range: Annotated[Pair, Range("rad")] = key("0 is thrust straight up, 90 deg straight ahead")
-    time_constant: Duration = key("Lag of the servo")
-    max_rate: Annotated[float | None, Quantity("rad/s", above=0)] = key("Rate limit", None)
+class Nacelle(Table):
+    mass: Mass = key("Of all that tilts")
+    center_of_mass: Point = key("From the pivot, at zero tilt", ORIGIN)
+    inertia: Tensor = key("About its centre of mass, at zero tilt")
 
 
 class Rotor(Part):
@@ -27,6 +30,9 @@ class Rotor(Part):
 
     parent: str = key("The part that carries it", "body")
     position: Point = key("The tilt pivot")
+    orientation: Orientation = key(
+        "Roll, pitch and yaw of the mount; at zero, thrust is up", ORIGIN
+    )
     offset: Point = key("From the pivot to the hub, at zero tilt", ORIGIN)
     spin: Annotated[Literal["cw", "ccw"], swapping("cw", "ccw")] = key("Seen from above")
     max_thrust: Annotated[float, Quantity("N", above=0)] = key("Greatest thrust")
@@ -36,7 +42,8 @@ class Rotor(Part):
     torque_ratio: Annotated[float, Quantity("m", at_least=0)] = key(
         "Reaction torque over thrust", 0.0
     )
-    tilt: Tilt | None = key("The tilt servo; without it the rotor is fixed", None)
+    tilt: Servo | None = key("The tilt servo: 0 is thrust up, 90 deg straight ahead", None)
+    nacelle: Nacelle | None = key("The mass that tilts; without it, none does", None)
 
     def model_post_init(self, _: object) -> None:
         require(self.min_thrust < self.max_thrust, "min_thrust must be less than max_thrust")
@@ -47,20 +54,12 @@ class Rotor(Part):
         thrust, _ = lag(
             vehicle, f"{name}.thrust", self.time_constant, f"{name}.time_constant", self.max_rate
         )
-        joint = None
-        if self.tilt:
-            vehicle.command(f"{name}.tilt", "rad", self.tilt.range, f"{name}.tilt.range")
-            joint = servo_joint(
-                vehicle,
-                f"{name}.tilt",
-                _TILT_AXIS,
-                self.tilt.time_constant,
-                f"{name}.tilt.time_constant",
-                self.tilt.max_rate,
-                massless=True,
-            )
+        at, mass = f"{name}.tilt", self.nacelle
+        joint = self.tilt and self.tilt.joint(vehicle, at, at, _TILT_AXIS, massless=not mass)
+        inertia = mass and RigidInertia.of(mass.mass, mass.center_of_mass, mass.inertia)
         parent = vehicle.link(self.parent, f"{name}.parent")
-        nacelle = vehicle.add_link(Link(name, parent, self.position, joint))
+        nacelle = Link(name, parent, self.position, joint, inertia, mounting(self.orientation))
+        vehicle.add_link(nacelle)
 
         # A clockwise rotor turns its nacelle anticlockwise, which is a torque along the thrust.
         force = thrust * vector(_UP)

@@ -1,0 +1,127 @@
+"""Landing gear: sprung feet on the body, with friction that sticks and slips.
+
+Friction acts on the patch that the loaded feet make, through an ellipsoidal limit on its force
+and its torque about the vertical. The legs flex sideways until that limit is reached, so a parked
+vehicle does not creep.
+"""
+
+import math
+from typing import Annotated
+
+import casadi as ca
+
+from twinlift.assembly import Assembly, Order, Part, Role, Shape
+from twinlift.assembly.clock import in_flight
+from twinlift.assembly.declarations import Condition
+from twinlift.kernel import Expr, column
+from twinlift.mechanics.rotation import cross, matrix, norm, vector
+from twinlift.schema import Point, Quantity, key, require
+
+_EARTH_GRAVITY = 9.81
+_MOST_FEET = 32
+_ONSET = 4.0
+"""The most that a leg pushes, over what its spring alone would."""
+
+
+class Gear(Part):
+    """Feet on the body, on which the vehicle can stand, land and take off."""
+
+    table, order = "gear", Order.LOADS
+
+    feet: tuple[Point, ...] = key("Three or more, from the body's origin, as the vehicle stands")
+    friction: Annotated[float, Quantity(at_least=0)] = key("Coefficient of friction", 0.8)
+    sag: Annotated[float | None, Quantity("m", above=0)] = key(
+        "How far its weight on Earth compresses the legs; by default 2% of the feet's radius", None
+    )
+    damping_ratio: Annotated[float, Quantity(above=0)] = key("Of a vertical bounce", 0.7)
+    max_speed: Annotated[float, Quantity("m/s", above=0)] = key(
+        "A faster descent onto the ground is a crash", 3.0
+    )
+    max_tilt: Annotated[float, Quantity("rad", above=0, at_most=math.pi)] = key(
+        "Touching the ground when further from level is a crash", math.radians(45)
+    )
+
+    def model_post_init(self, _: object) -> None:
+        require(3 <= len(self.feet) <= _MOST_FEET, f"give from 3 to {_MOST_FEET} feet")
+        spread = self._footprint()[1]
+        require(ca.det(spread) > 1e-6 * ca.trace(spread) ** 2, "the feet must not be in one line")
+
+    def _footprint(self) -> tuple[Expr, Expr]:
+        """The middle of the feet, seen from above, and their covariance."""
+        plan = matrix(self.feet)[:, :2].T
+        middle = ca.sum2(plan) / len(self.feet)
+        return middle, (plan - middle) @ (plan - middle).T / len(self.feet)
+
+    def _shares(self, vehicle: Assembly) -> list[Expr]:
+        """The weight on each foot. With stiffness in proportion, the vehicle stands level."""
+        moving = column(state.symbol for state in vehicle.states.values())
+        center = ca.substitute(vehicle.inertia().center, moving, ca.SX.zeros(moving.shape))
+        middle, spread = self._footprint()
+        lean = ca.solve(spread, center[:2] - middle)
+        shares = (1 + ca.dot(lean, vector(foot)[:2] - middle) for foot in self.feet)
+        return [ca.fmax(share, 0.05) / len(self.feet) for share in shares]
+
+    def build(self, name: str, vehicle: Assembly) -> None:
+        if not vehicle.floating:
+            return
+        down_B, feet = vehicle.R_WB[2, :].T, [vector(foot) for foot in self.feet]
+        radius = ca.sqrt(ca.trace(self._footprint()[1]))
+        sag = 0.02 * radius if self.sag is None else self.sag
+        stiffness = vehicle.inertia().mass * _EARTH_GRAVITY / sag
+        relaxation = 2 * self.damping_ratio * ca.sqrt(sag / _EARTH_GRAVITY)
+        """Damping over stiffness, in seconds."""
+
+        depths = [(vehicle.position_W[2] + sag) + ca.dot(down_B, foot) for foot in feet]
+        rocking = relaxation * cross(down_B, vehicle.omega_B)
+        sinking = relaxation * vehicle.velocity_W[2]
+        pushes = []
+        for foot, depth, share in zip(feet, depths, self._shares(vehicle), strict=True):
+            # Capped in proportion to depth, the force does not jump at touchdown. It never pulls.
+            squeeze = ca.fmin(depth + sinking + ca.dot(rocking, foot), _ONSET * depth)
+            pushes.append((share * stiffness) * ca.fmax(squeeze, 0))
+        total = sum(pushes)
+        weighted = sum(push * foot for push, foot in zip(pushes, feet, strict=True))
+        patch = weighted * (1 / (total + 1e-12 * stiffness * sag))
+        normal = in_flight(vehicle) * total
+
+        slip_W = vehicle.velocity_W + vehicle.R_WB @ cross(vehicle.omega_B, patch)
+        slip = ca.vertcat(slip_W[:2], radius * ca.dot(down_B, vehicle.omega_B))
+        flex = column(
+            vehicle.state(f"{name}.flex.{c}", "m", Role.SLOW) for c in ("north", "east", "turn")
+        )
+        sticking = flex + relaxation * slip
+        most = (self.friction / stiffness) * normal
+        grip = sticking * ca.fmin(most / norm(sticking, 1e-9 * sag), 1)
+        vehicle.derivative(flex, (grip - flex) * (1 / relaxation))
+
+        force_W = ca.vertcat(-stiffness * grip[:2], -normal)
+        torque = (-stiffness * radius) * grip[2] * down_B
+        vehicle.load(name, vehicle.root, vehicle.R_WB.T @ force_W, torque, patch, from_air=False)
+
+        deepest = ca.mmax(column(depths))
+        vehicle.signal("on_ground", "", deepest > 0)
+        vehicle.signal(f"{name}.clearance", "m", sag - deepest)
+        vehicle.signal(f"{name}.load", "N", normal)
+        vehicle.shapes += [Shape(name, vehicle.root, "foot", [foot]) for foot in self.feet]
+        self._crashes(vehicle, deepest > 0, down_B[2])
+        self._bound_step(name, vehicle, sag, relaxation)
+
+    def _crashes(self, vehicle: Assembly, touching: Expr, upright: Expr) -> None:
+        low = ca.logic_or(touching, vehicle.crashes.pop("ground").active)
+        vehicle.crashes["tilted"] = Condition(
+            ca.logic_and(low, upright < ca.cos(self.max_tilt)),
+            "it met the ground too tilted for its landing gear (gear.max_tilt)",
+        )
+        vehicle.crashes["fast"] = Condition(
+            ca.logic_and(low, vehicle.velocity_W[2] > self.max_speed),
+            "it met the ground too fast for its landing gear (gear.max_speed)",
+        )
+
+    def _bound_step(self, name: str, vehicle: Assembly, sag: Expr, relaxation: Expr) -> None:
+        """Rocking is faster than bouncing, by the feet's reach over the radius of gyration."""
+        whole = vehicle.inertia()
+        squares = sum((vector(foot) - whole.center) ** 2 for foot in self.feet) / len(self.feet)
+        leverage = whole.mass * (ca.sum1(squares) - squares) / ca.diag(whole.central_tensor)
+        square = (1 + ca.mmax(leverage)) * _EARTH_GRAVITY / sag
+        fastest = ca.fmax(ca.fmax(ca.sqrt(square), square * relaxation), 1 / relaxation)
+        vehicle.time_scale(f"{name}.sag", "the stiffness of the gear", 2.5 / fastest, 1 / fastest)

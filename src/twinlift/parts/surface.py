@@ -1,0 +1,100 @@
+"""A fixed wing, tail or fin, which may carry a control surface.
+
+Its x axis points to the leading edge, y along the span, and z to the underside.
+"""
+
+import math
+from typing import Annotated
+
+import casadi as ca
+
+from twinlift.air.aerofoil import Aerofoil, flap_derivatives
+from twinlift.assembly import Assembly, Order, Part, Shape
+from twinlift.assembly.assembly import XYZ
+from twinlift.assembly.mounting import Orientation, mounting
+from twinlift.assembly.servo import Servo
+from twinlift.kernel import Expr
+from twinlift.mechanics.rotation import ORIGIN, Y, norm, vector
+from twinlift.schema import Length, Pair, Point, Quantity, Range, key
+
+_STILL = 1e-6
+"""In chords a second: the speed below which the angle of attack fades out."""
+_STALL = (math.radians(-14), math.radians(14))
+
+
+class Flap(Servo):
+    chord_share: Annotated[float, Quantity(above=0, at_most=1)] = key(
+        "The share of the chord that moves; 1 is an all-moving surface", 0.25
+    )
+    efficiency: Annotated[float, Quantity(above=0, at_most=1)] = key(
+        "Its effect over that of an ideal flap along the whole span", 0.8
+    )
+
+
+class Surface(Part):
+    """A fixed wing, tail or fin, or one side of it. Its mass belongs to its parent."""
+
+    table, named, order = "surfaces", True, Order.LOADS
+
+    parent: str = key("The part that carries it", "body")
+    position: Point = key("The quarter chord, at the middle of its span")
+    orientation: Orientation = key("Roll (90 deg for a fin), pitch (incidence) and yaw", ORIGIN)
+    span: Length = key("Of this panel")
+    chord: Length = key("Mean chord")
+    aspect_ratio: Annotated[float | None, Quantity(above=0)] = key(
+        "Of the whole wing; by default span over chord, doubled off the centre line", None
+    )
+    span_efficiency: Annotated[float, Quantity(above=0, at_most=1.5)] = key("Oswald's e", 0.85)
+    lift_slope: Annotated[float | None, Quantity("1/rad", above=0)] = key(
+        "Of the whole wing; by default from its aspect ratio", None
+    )
+    lift: Annotated[float, Quantity()] = key("Lift coefficient at zero angle of attack", 0.0)
+    drag: Annotated[float, Quantity(at_least=0)] = key("Drag coefficient at zero lift", 0.015)
+    moment: Annotated[float, Quantity()] = key("Moment coefficient, nose up", 0.0)
+    stall: Annotated[Pair, Range("rad", at_least=-1, at_most=1)] = key(
+        "Angles of attack of least and of greatest lift", _STALL
+    )
+    control: Flap | None = key("A control surface; positive is trailing edge down", None)
+
+    def build(self, name: str, vehicle: Assembly) -> None:
+        parent, R_PS = vehicle.link(self.parent, f"{name}.parent"), mounting(self.orientation)
+        aerofoil = self._aerofoil()
+        u, _, w = ca.vertsplit(R_PS.T @ vehicle.air_velocity(parent, self.position))
+        speed = norm(ca.vertcat(u, w), _STILL * self.chord)
+        per_speed = 1 / speed
+        flap = self._flap(name, vehicle, aerofoil)
+        C_L, C_D, C_m = aerofoil.coefficients(w * per_speed, u * per_speed, *flap)
+
+        scale = (0.5 * self.span * self.chord * vehicle.density) * speed
+        force = scale * vector((C_L * w - C_D * u, 0, -C_L * u - C_D * w))
+        torque = scale * speed * self.chord * C_m * vector(Y)
+        vehicle.load(name, parent, R_PS @ force, R_PS @ torque, at=self.position)
+        vehicle.signal(f"{name}.angle_of_attack", "rad", ca.atan2(w, u + _STILL * self.chord))
+        vehicle.signal("air_velocity", "m/s", vehicle.air_velocity(vehicle.root), XYZ)
+        vehicle.signal(f"{name}.lift", "N", scale * speed * C_L)
+        vehicle.signal(f"{name}.drag", "N", scale * speed * C_D)
+
+        corners = [(0.25, -0.5), (0.25, 0.5), (-0.75, 0.5), (-0.75, -0.5)]
+        outline = [R_PS @ vector((x * self.chord, y * self.span, 0)) for x, y in corners]
+        points = [ca.vertsplit(vector(self.position) + corner) for corner in outline]
+        vehicle.shapes.append(Shape(name, parent, "plate", points))
+
+    def _aerofoil(self) -> Aerofoil:
+        ratio, slope = self.aspect_ratio, self.lift_slope
+        if ratio is None:
+            ratio = self.span / self.chord * (1 + (self.position[1] != 0))
+        if slope is None:
+            slope = math.tau * ratio / (2 + ca.sqrt(4 + ratio**2))  # Helmbold's formula
+        induced = 1 / (math.pi * self.span_efficiency * ratio)
+        return Aerofoil((self.lift, slope), (), (self.moment,), self.stall, self.drag, induced)
+
+    def _flap(self, name: str, vehicle: Assembly, aerofoil: Aerofoil) -> tuple[Expr, Expr]:
+        """What the control surface adds to the coefficients of lift and moment."""
+        if not (flap := self.control):
+            return 0.0, 0.0
+        hinge = flap.joint(vehicle, f"{name}.deflection", f"{name}.control", Y, massless=True)
+        angle, moment = flap_derivatives(flap.chord_share)
+        return (
+            (flap.efficiency * angle * aerofoil.lift[1]) * hinge.position,
+            (flap.efficiency * moment) * hinge.position,
+        )
