@@ -43,9 +43,8 @@ def assembly(functions: Sequence[tuple[Stage, ca.Function]], layout: Layout) -> 
     for i, (stage, function) in enumerate(functions):
         entry += _first_wait(i)
         start.append(f"store i64 %wait{i}.first, ptr %wait{i}")
-        body += _stage(i, stage, module.define(function, scatter=True), ports)
+        body += _stage(i, stage, module.define(function, scatter=True), ports, layout)
 
-    real, bit = layout.vector(layout.scalar), layout.vector("i1")
     newline = "\n"
     return f"""{module}
 declare i64 @llvm.smax.i64(i64, i64)
@@ -59,9 +58,7 @@ group:
 br label %test
 test:
 %n = phi i64 [0, %group], [%n.next, %step.end]
-%halt = load {real}, ptr %state, align {layout.itemsize}
-%running = fcmp oeq {real} %halt, zeroinitializer
-%mask = bitcast {bit} %running to i{layout.lanes}
+{newline.join(_running("%mask", layout))}
 %any = icmp ne i{layout.lanes} %mask, 0
 %more = icmp slt i64 %n, %steps
 %go = and i1 %any, %more
@@ -93,6 +90,16 @@ def _offset(name: str, base: str, stride: str) -> list[str]:
     ]
 
 
+def _running(name: str, layout: Layout) -> list[str]:
+    """An integer with a bit for each lane that has not halted."""
+    real = layout.vector(layout.scalar)
+    return [
+        f"{name}.halt = load {real}, ptr %state, align {layout.itemsize}",
+        f"{name}.bits = fcmp oeq {real} {name}.halt, zeroinitializer",
+        f"{name} = bitcast {layout.vector('i1')} {name}.bits to i{layout.lanes}",
+    ]
+
+
 def _first_wait(i: int) -> list[str]:
     """Steps until the next multiple of the period. A period of zero waits for ever."""
     wait = f"%wait{i}"
@@ -108,7 +115,7 @@ def _first_wait(i: int) -> list[str]:
     ]
 
 
-def _stage(i: int, stage: Stage, function: str, ports: dict[str, str]) -> list[str]:
+def _stage(i: int, stage: Stage, function: str, ports: dict[str, str], layout: Layout) -> list[str]:
     """Count down; at zero, run the stage and move its ports on a row."""
     wait, s = f"%wait{i}", f"%stage{i}"
     lines = [
@@ -117,9 +124,15 @@ def _stage(i: int, stage: Stage, function: str, ports: dict[str, str]) -> list[s
         f"{s}.from = select i1 {s}.due, i64 %period{i}, i64 {s}.wait",
         f"{s}.left = sub i64 {s}.from, 1",
         f"store i64 {s}.left, ptr {wait}",
-        f"br i1 {s}.due, label {s}, label {s}.end",
-        f"stage{i}:",
     ]
+    if stage.on_halt:
+        lines += [
+            *_running(f"{s}.mask", layout),
+            f"{s}.halted = icmp ne i{layout.lanes} {s}.mask, %mask",
+            f"{s}.either = or i1 {s}.due, {s}.halted",
+        ]
+    due = f"{s}.either" if stage.on_halt else f"{s}.due"
+    lines += [f"br i1 {due}, label {s}, label {s}.end", f"stage{i}:"]
     for port in (ports[name] for name in ports_of([stage])):
         lines += [
             f"{s}.{port} = load ptr, ptr %{port}",

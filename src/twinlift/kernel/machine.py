@@ -28,7 +28,9 @@ class Machine:
             for stage in self.stages
             for name, row in {**stage.reads, **stage.writes}.items()
         }
-        graphs = [(list(s.reads), list(s.writes), s.call, f.serialize()) for s, f in functions]
+        graphs = [
+            (list(s.reads), list(s.writes), s.call, s.on_halt, f.serialize()) for s, f in functions
+        ]
         self.native = NativeFunction(
             repr((layout, graphs)), lambda: loop.assembly(functions, layout), layout.lanes == 1
         )
@@ -40,6 +42,37 @@ class Machine:
             memory = np.repeat(memory[:, None], self.layout.lanes, axis=1)
         self.set_up(memory)
         return memory
+
+    def spread(self, runs: Array) -> Array:
+        """Share out a first axis of runs among groups and lanes. The last run fills spare lanes."""
+        lanes = self.layout.lanes
+        if lanes > 1:
+            if spare := -len(runs) % lanes:
+                runs = np.concatenate([runs, *[runs[-1:]] * spare])
+            runs = np.moveaxis(runs.reshape(len(runs) // lanes, lanes, *runs.shape[1:]), 1, -1)
+        return np.array(runs, self.layout.precision, order="C")
+
+    def gather(self, groups: Array, runs: int) -> Array:
+        """The inverse of `spread`."""
+        if self.layout.lanes == 1:
+            return groups
+        return np.moveaxis(groups, -1, 1).reshape(-1, *groups.shape[1:-1])[:runs]
+
+    def shared(self, rows: Array) -> Array:
+        """The rows of a port that every run reads alike."""
+        return self.spread(rows[None])[0]
+
+    def blank(self, port: str, groups: int, *rows: int) -> Array:
+        """Zeros for a port, with a row or some `rows` for each group."""
+        lanes = [self.layout.lanes] if self.layout.lanes > 1 else []
+        return np.zeros((groups, *rows, self.widths[port], *lanes), self.layout.precision)
+
+    def read(self, memory: Array, stage: str, runs: int) -> Array:
+        """Lift any halt; then a row for each run, from a stage that writes a port of its name."""
+        memory[:, self.slots.index("halt")] = 0
+        rows = self.blank(stage, len(memory), 1)
+        self.bind(memory, {stage: 1}, {stage: rows})(0, 1)
+        return self.gather(rows[:, 0], runs)
 
     def set_up(self, memory: Array) -> None:
         """Derive again what follows from the constants, after a change to them."""

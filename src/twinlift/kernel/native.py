@@ -28,10 +28,11 @@ def _target() -> llvm.TargetMachine:
     return llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=2, jit=True)
 
 
-def vector_bytes() -> int:
-    """The width of this CPU's vector registers."""
+def best_lanes(precision: str) -> int:
+    """As many as fill a vector register. Four float32 lanes leave units idle, so they get two."""
     features = _host()[2].split(",")
-    return 64 if "+avx512f" in features else 32 if "+avx2" in features else 16
+    doubles = 8 if "+avx512f" in features else 4 if "+avx2" in features else 2
+    return doubles if precision == "float64" else max(8, 2 * doubles)
 
 
 @cache

@@ -1,7 +1,7 @@
 """A stepping loop, described as stages that update one named memory at their own rates."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import casadi as ca
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 SETUP = "setup"
 
+Updates = Sequence[tuple[Expr, Expr]]
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -23,7 +25,7 @@ class Stage:
     """
 
     name: str
-    updates: Sequence[tuple[Expr, Expr]] = ()
+    updates: Updates = ()
     """Symbols of the memory, and their new values."""
     reads: Mapping[str, Expr] = field(default_factory=dict)
     """For each port, the symbols that stand for its row."""
@@ -31,6 +33,17 @@ class Stage:
     """For each port, the values of its row. Structural zeros leave their place untouched."""
     call: Sequence[str] = ()
     """Ports bound to the address of a C function and to its pointer arguments. It runs last."""
+    on_halt: bool = False
+    """Whether it is also due in a step in which an earlier stage has halted a lane."""
+
+    def __post_init__(self) -> None:
+        if self.on_halt and (self.reads or self.writes or self.call):
+            raise ValueError("a stage that runs on a halt can have no ports")
+
+    def scalar_updates(self) -> Updates:
+        targets = column(target for target, _ in self.updates)
+        values = ca.densify(column(value for _, value in self.updates))
+        return [(targets[i], values[i]) for i in range(targets.numel())]
 
 
 class Program:
@@ -60,6 +73,34 @@ class Program:
             self._derived.append((symbol, value))
         return expression
 
+    def stage(self, name: str) -> Stage:
+        return next(stage for stage in self.stages if stage.name == name)
+
+    def insert(self, stage: Stage, after: str) -> None:
+        self.stages.insert([s.name for s in self.stages].index(after) + 1, stage)
+
+    def rewrite(self, name: str, rule: Callable[[Expr, Expr], Updates]) -> None:
+        """Replace each of a stage's updates of one symbol by what `rule(symbol, value)` gives."""
+        stage = self.stage(name)
+        updates = [new for old in stage.scalar_updates() for new in rule(*old)]
+        self.stages = [replace(s, updates=updates) if s is stage else s for s in self.stages]
+
+    def compensate(self, name: str, totals: Expr) -> None:
+        """Carry forward what rounding drops, where a stage adds to these totals (Kahan's sum)."""
+        chosen = {symbol.element_hash() for symbol in totals.nonzeros()}
+
+        def carried(total: Expr, value: Expr) -> Updates:
+            adds = total.element_hash() in chosen and value.is_op(ca.OP_ADD)
+            if not (adds and ca.is_equal(value.dep(0), total)):
+                return [(total, value)]
+            carry = self.memory.add(f"carry.{total.name()}")
+            term = value.dep(1) + carry
+            # CasADi would cancel `(total + term) - total`, but leaves this form of it alone.
+            kept = ca.fmax(total + term, -1e300) - total
+            return [(total, total + term), (carry, term - kept)]
+
+        self.rewrite(name, carried)
+
     def functions(self) -> list[tuple[Stage, ca.Function]]:
         """Each stage as `(memory, reads...) -> (changes to memory, writes...)`, set-up first."""
         memory = self.memory.symbols
@@ -75,11 +116,16 @@ class Program:
             functions.append((stage, ca.Function("stage", inputs, outputs, {"cse": True})))
         return functions
 
-    def compile(self, lanes: int = 1, precision: str = "float64") -> "Machine":
-        """Native code for this CPU. The program must not change afterwards."""
+    def compile(self, lanes: int | None = 1, precision: str = "float64") -> "Machine":
+        """Native code for this CPU. The program must not change afterwards.
+
+        With `lanes=None` it takes as many runs at once as suit this CPU.
+        """
         from twinlift.kernel.lowering import Layout
         from twinlift.kernel.machine import Machine
+        from twinlift.kernel.native import best_lanes
 
+        lanes = lanes or best_lanes(precision)
         if (lanes, precision) not in self._machines:
             self._machines[lanes, precision] = Machine(self, Layout(lanes, precision))
         return self._machines[lanes, precision]
