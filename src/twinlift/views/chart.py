@@ -1,7 +1,8 @@
 """What a plot shows, as plain data. `interactive` draws it for a screen, and `paper` for print."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from colorsys import hls_to_rgb
+from dataclasses import dataclass
 from typing import Literal
 
 from numpy.typing import ArrayLike
@@ -11,6 +12,14 @@ PALETTE = ("#1f6fb5", "#e07b1a", "#1a9876", "#b5559b", "#56a9dd", "#8a6d3b", "#5
 INK, GREY, GRID = "#1c2733", "#66727f", "#e6eaee"
 GOOD, BAD = "#1a7f4b", "#c8372d"
 BAND_OPACITY, SHADE_OPACITY = 0.2, 0.13
+
+
+def distinct(count: int) -> list[str]:
+    """So many colours, no two alike."""
+    if count <= len(PALETTE):
+        return list(PALETTE[:count])
+    hues = (hls_to_rgb(0.7 * (1 - i / count), 0.42, 0.7) for i in range(count))
+    return ["#" + bytes(round(255 * part) for part in rgb).hex() for rgb in hues]
 
 
 @dataclass(frozen=True)
@@ -64,7 +73,7 @@ class Chart:
     log_x: bool = False
     to_scale: bool = False
     """Whether a unit is as long on one axis as on the other."""
-    name: str = field(default="", compare=False)
+    name: str = ""
     """What a user calls it to ask for it alone."""
 
     def colored(self) -> list[tuple[Series, str]]:

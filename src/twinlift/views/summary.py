@@ -7,11 +7,32 @@ from twinlift.flight.record import Record
 from twinlift.units import display
 
 
-def headline(record: Record) -> str:
+def length(record: Record) -> str:
     summary = record.summary
     steps = f"{summary['steps']:,} steps of {display(1e3 * summary['step'], 'ms', 3)}"
-    length = f"{summary['outcome']} after {summary['duration']:.6g} s ({steps})."
-    return f"{record.name}: {length} {summary['cause']}".strip()
+    return f"{summary['duration']:.6g} s ({steps})"
+
+
+def headline(record: Record) -> str:
+    return f"{record.name}: {record.summary['outcome']} after {length(record)}."
+
+
+def findings(record: Record) -> list[tuple[str, ...]]:
+    """What ended the flight and what went wrong in it: a title for each, and then sentences."""
+    summary = record.summary
+    ending = [(summary["outcome"].capitalize(), summary["cause"])] if summary["cause"] else []
+    return ending + [
+        (_capital(found["pattern"]), f"Cause: {found['cause']}", f"Remedy: {found['remedy']}")
+        for found in summary.get("diagnosis", ())
+    ]
+
+
+def notes(record: Record) -> list[str]:
+    return [f"{notice['key']}: {notice['message']}." for notice in record.summary["notices"]]
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def key_figures(record: Record) -> dict[str, str]:

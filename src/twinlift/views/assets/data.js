@@ -5,3 +5,5 @@ const embedded = (selector, within = document) => JSON.parse(within.querySelecto
 
 const unpacked = ({ bdata }) =>
   new Float32Array(Uint8Array.from(atob(bdata), (letter) => letter.charCodeAt(0)).buffer);
+
+const byIds = (ids) => ids.split(" ").map((id) => document.getElementById(id));

@@ -1,0 +1,38 @@
+"""`twinlift view`."""
+
+import sys
+from contextlib import suppress
+
+from twinlift.api.view import view
+from twinlift.cli.common import AsJson, Settings, scenario_from, show
+from twinlift.views.server import LOOPBACK
+
+
+def command(
+    source: str,
+    /,
+    *,
+    host: str = LOOPBACK,
+    port: int = 0,
+    browser: bool = True,
+    settings: Settings = (),
+    as_json: AsJson = False,
+) -> None:
+    """Replay a run in 3D, or fly a scenario live.
+
+    Parameters
+    ----------
+    source
+        A saved run, or a scenario. With --set, a run's scenario is flown live.
+    host
+        The address to listen on. Whoever can reach it can watch and steer.
+    port
+        By default, any that is free.
+    browser
+        Open the page in your browser.
+    """
+    chosen = scenario_from(source, settings) if settings else source
+    with view(chosen, host=host, port=port, browser=browser) as shown, suppress(KeyboardInterrupt):
+        show(shown.summary, lambda: f"Watch at {shown.url} and stop with Ctrl-C.", as_json)
+        sys.stdout.flush()
+        shown.wait()

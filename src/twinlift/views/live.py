@@ -1,0 +1,177 @@
+"""A flight that goes on in real time, with its setpoint and the wind in a user's hands."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import casadi as ca
+import numpy as np
+
+from twinlift.assembly.assembly import NED
+from twinlift.errors import InputError
+from twinlift.flight.engine import Engine
+from twinlift.flight.flying import Flyer
+from twinlift.flight.log import Log
+from twinlift.flight.loop import Loop
+from twinlift.flight.mission.timeline import steady_setpoints
+from twinlift.flight.plan import plan_of
+from twinlift.flight.scenario import Scenario
+from twinlift.kernel import Array, Struct
+from twinlift.plant.equilibrium import Flying
+from twinlift.plant.vehicle import Vehicle
+from twinlift.units import display, shown_in
+from twinlift.views.page import Page, asset, embedded
+from twinlift.views.scene import PLACE, STROBE_HZ, Scene
+
+_MOST_STEPS, _KEPT_ROWS = 200_000, 200
+"""In one frame, beyond which the flight falls behind the clock; and enough rows for a wingbeat."""
+_LARGEST = 1e5
+_GOAL = [*PLACE[:3], "heading"]
+
+
+@dataclass(frozen=True)
+class Dial:
+    """A value that the user can set. The range is that of its slider, in SI."""
+
+    group: str
+    label: str
+    low: float
+    high: float
+    factor: float
+    unit: str
+
+    @staticmethod
+    def of(group: str, label: str, unit: str, low: float, high: float, sign: int = 1) -> "Dial":
+        factor, shown = shown_in(unit)
+        return Dial(group, label, max(low, -_LARGEST), min(high, _LARGEST), sign * factor, shown)
+
+
+class LiveFlight:
+    """It flies the scenario's mission until a setpoint is given, and has no end but a crash."""
+
+    def __init__(self, scenario: Scenario, engine: Engine) -> None:
+        plan, wind = plan_of(scenario, engine), Struct()
+        blowing = ca.vertsplit(wind.vector("wind", NED))
+        air = scenario.parts["air"]
+        vehicle = Vehicle(scenario.parts | {"air": air.model_copy(update={"wind": blowing})})
+        self._plan = replace(plan, loop=Loop(vehicle, plan.loop.law, engine, wind))
+        self._first_wind = dict(zip(wind, map(float, air.model_dump()["wind"]), strict=True))
+        self._scene = Scene(vehicle)
+        self._columns = {name: i for i, name in enumerate(self._plan.loop.signals)}
+        self.dials = self._dials(scenario)
+        self.restart()
+
+    def restart(self) -> None:
+        self._flyer, self._owed, self._strobe = Flyer(self._plan), 0.0, 0.0
+        self._held: dict[str, float] = {}
+        self._recent = np.empty((0, len(self._columns)))
+        self._log = Log(len(self._columns), 1, self._keep)
+        for name, value in self._first_wind.items():
+            self.set(name, value)
+
+    def _keep(self, rows: Array) -> None:
+        self._recent = np.vstack([self._recent, rows[-_KEPT_ROWS:]])[-_KEPT_ROWS:]
+
+    def _dials(self, scenario: Scenario) -> dict[str, Dial]:
+        setpoints, size = self._plan.loop.law.setpoints, self._scene.size
+        reach, gale = float(f"{12 * size:.1g}"), float(f"{6 * math.sqrt(size):.1g}")
+        north, east, down = scenario.initial.position
+        dials = {
+            "position.north": Dial.of("Setpoint", "North", "m", north - reach, north + reach),
+            "position.east": Dial.of("Setpoint", "East", "m", east - reach, east + reach),
+            "position.down": Dial.of("Setpoint", "Height", "m", down - reach, 0, sign=-1),
+            "heading": Dial.of("Setpoint", "Heading", "rad", -math.pi, math.pi),
+        }
+        for name, c in scenario.vehicle.commands.items():
+            dials[f"command.{name}"] = Dial.of(
+                "Commands", name, c.unit, float(c.low), float(c.high)
+            )
+        winds = {f"wind.{c}": Dial.of("Wind", f"Toward {c}", "m/s", -gale, gale) for c in NED}
+        return {name: dial for name, dial in dials.items() if name in setpoints} | winds
+
+    def set(self, name: str, value: float) -> None:
+        """Turn a dial, in SI. The first setpoint given ends the mission where the vehicle is."""
+        if name not in self.dials or not abs(value) <= _LARGEST:
+            raise InputError(f"cannot set this to {value}", name)
+        flyer = self._flyer
+        if name in self._first_wind:
+            flyer.memory[flyer.machine.slots.index(f"parameter.{name}")] = value
+            flyer.machine.set_up(flyer.memory)
+            return
+        if name in _GOAL and not self._held:
+            north, east, down, heading = (self._goal()[part] for part in _GOAL)
+            self._held = steady_setpoints(Flying(position=(north, east, down), heading=heading))
+        self._held[name] = min(value, 0) if name == "position.down" else value
+
+    def advance(self, seconds: float) -> None:
+        flyer, step = self._flyer, self._plan.timing.step
+        steps, self._owed = divmod(min(self._owed + seconds, _MOST_STEPS * step), step)
+        if steps and not flyer["halt"]:
+            setpoints = self._plan.setpoints(flyer.steps, int(steps))
+            for index, name in enumerate(self._plan.loop.law.setpoints):
+                if name in self._held:
+                    setpoints[:, index] = self._held[name]
+            flyer.advance(int(steps), self._log, setpoints)
+
+    def _now(self) -> dict[str, float]:
+        return dict(zip(self._columns, _finite(self._flyer.read("log")), strict=True))
+
+    def _goal(self) -> dict[str, float]:
+        """The value of each setpoint that a dial may show."""
+        now = self._now()
+        goal = {n: now.get(f"wanted.{n}", now[n]) if self._flyer.steps else now[n] for n in PLACE}
+        return now | goal | {"heading": now["euler.yaw"]} | self._held
+
+    def frame(self, elapsed: float, speed: float) -> dict[str, Any]:
+        """Fly on for so many seconds of the clock, and say what to show."""
+        self.advance(elapsed * speed)
+        now, goal, ending = self._now(), self._goal(), self._flyer.ending()
+        winds = {name: self._flyer[f"parameter.{name}"] for name in self._first_wind}
+        shown, remark = now, ""
+        hertz = now.get("wingbeat.frequency", 0) * (self._plan.loop.vehicle.phase is not None)
+        if hertz * speed > 3 * STROBE_HZ and not ending and len(self._recent):
+            shown = self._strobed(elapsed, now["time"] - 1 / hertz)
+            remark = f"wings slowed {hertz / STROBE_HZ:.0f}×"
+        inputs = shown | winds
+        return {
+            "time": now["time"],
+            "place": [shown[name] for name in PLACE],
+            "limbs": self._scene.limbs(lambda name: np.array(inputs[name]), 1)[0].tolist(),
+            "goal": [goal[name] for name in PLACE[:3]] if PLACE[0] in self.dials else None,
+            "dials": {name: (goal | winds)[name] for name in self.dials},
+            "figures": _figures(now),
+            "remark": remark,
+            "ending": " ".join((f"It has {ending[0]}.", ending[1])) if ending else "",
+        }
+
+    def _strobed(self, elapsed: float, since: float) -> dict[str, float]:
+        """The row of the last wingbeat whose phase is nearest to one that turns slowly."""
+        self._strobe += math.tau * STROBE_HZ * elapsed
+        time, phase = (self._recent[:, self._columns[n]] for n in ("time", "wingbeat.phase"))
+        row = self._recent[np.argmax(np.cos(phase - self._strobe) - 2 * (time < since))]
+        return dict(zip(self._columns, _finite(row), strict=True))
+
+    def page(self) -> Page:
+        scenario = self._plan.scenario
+        weight = scenario.vehicle.mass * scenario.vehicle.gravity
+        dials = {name: asdict(dial) for name, dial in self.dials.items()}
+        setup = embedded({"model": self._scene.model(weight / 2), "dials": dials}, "live")
+        page = Page(scenario.name, "Drag to turn the view, and scroll to zoom.", "live")
+        return page.markup(asset("live.html") + setup, "space.js", "scene.js", "live.js")
+
+
+def _finite(row: Array) -> list[float]:
+    return np.nan_to_num(row, posinf=0, neginf=0).tolist()
+
+
+def _figures(now: Mapping[str, float]) -> dict[str, str]:
+    places = {"North": now[PLACE[0]], "East": now[PLACE[1]], "Height": -now[PLACE[2]]}
+    return {
+        **{label: f"{round(value, 2) + 0.0:.2f} m" for label, value in places.items()},
+        "Airspeed": f"{now['airspeed']:.2f} m/s",
+        **{
+            a.capitalize(): display(round(now[f"euler.{a}"], 3), "rad", 2)
+            for a in ("roll", "pitch")
+        },
+    }

@@ -1,0 +1,109 @@
+"""The report of one flight, or of several overlaid."""
+
+from collections.abc import Mapping, Sequence
+
+from twinlift.errors import InputError, suggestion
+from twinlift.flight.record import Record
+from twinlift.flight.writing import to_toml
+from twinlift.schema.merging import flattened
+from twinlift.views import replay, timeline, wingbeat
+from twinlift.views.chart import Chart
+from twinlift.views.page import Page
+from twinlift.views.signals import Signals
+from twinlift.views.summary import findings, key_figures, length, notes
+from twinlift.views.topics import Topic, matching, story
+
+_ROW_HEIGHT = 116
+_LONGEST_LISTING, _LONGEST_CELL = 100_000, 200
+"""In characters. A scenario may hold whole meshes and tables."""
+
+
+def page(record: Record) -> Page:
+    signals, outcome = Signals(record), record.summary["outcome"]
+    made = Page(record.name, length(record), outcome, "good" if outcome == "completed" else "bad")
+    for title, *paragraphs in findings(record):
+        made.callout(title, *paragraphs)
+    made.figures(key_figures(record))
+    if remarks := notes(record):
+        made.callout("Notes", *remarks, tone="plain")
+
+    made.markup(f'<div class="beside"><div>{replay.markup(signals)}</div>', *replay.SCRIPTS)
+    made.plots(timeline.charts(signals, story(signals)), on_time=True, height=_ROW_HEIGHT)
+    made.markup("</div>")
+    if beat := wingbeat.charts(signals):
+        made.heading("The last whole wingbeat").plots(beat, height=220)
+    if signals.vehicle.floating:
+        made.plots([timeline.track({record.name: signals})], height=340)
+    versions = ", ".join(f"{name} {number}" for name, number in record.about["versions"].items())
+    scenario = to_toml(record.scenario, f"Flown with {versions}.")
+    return made.listing("The scenario as it was flown", _cut(scenario, _LONGEST_LISTING))
+
+
+def overlay(records: Mapping[str, Record]) -> Page:
+    """Several runs, each under its label."""
+    runs = {label: Signals(record) for label, record in records.items()}
+    made = Page(f"{len(runs)} runs compared", ", ".join(runs))
+    for label, record in records.items():
+        for title, *paragraphs in findings(record):
+            made.callout(f"{label}: {title}", *paragraphs)
+    results = [
+        {"Outcome": r.summary["outcome"], "Duration": f"{r.summary['duration']:g} s"}
+        | key_figures(r)
+        for r in records.values()
+    ]
+    made.table(["", *runs], _side_by_side(results))
+    keys = [flattened(record.about["scenario"]) for record in records.values()]
+    if changes := [row for row in _side_by_side(keys) if len(set(row[1:])) > 1]:
+        made.heading("Keys that differ").table(["Key", *runs], changes)
+    made.plots(timeline.overlaid(runs, _stories(runs)), on_time=True, height=_ROW_HEIGHT + 30)
+    if any(signals.vehicle.floating for signals in runs.values()):
+        made.plots([timeline.track(runs)], height=340)
+    return made
+
+
+def chosen(runs: Mapping[str, Signals], names: Sequence[str]) -> list[Chart]:
+    """The charts with these names, or of these signals; with no names, all those against time."""
+    first, stories = next(iter(runs.values())), _stories(runs)
+
+    def against_time(topics: Sequence[Topic]) -> list[Chart]:
+        return timeline.charts(first, topics) if len(runs) == 1 else timeline.overlaid(runs, topics)
+
+    def named(name: str) -> list[Chart]:
+        if name == "track":
+            return [timeline.track(runs)]
+        if topics := [topic for topic in stories if topic.name == name]:
+            return against_time(topics)
+        beat = wingbeat.charts(first) if len(runs) == 1 else []
+        cycle = [chart for chart in beat if name == "wingbeat" and not chart.to_scale]
+        if charts := cycle or [chart for chart in beat if chart.name == name]:
+            return charts
+        if topics := matching(name, first):
+            return against_time(topics)
+        known = ["track", *(t.name for t in stories), *(c.name for c in beat), *first.units]
+        raise InputError(f"no plot or signal is named '{name}'. {suggestion(name, known)}")
+
+    charts = [chart for name in names for chart in named(name)] if names else against_time(stories)
+    if len({chart.x_label for chart in charts}) > 1:
+        raise InputError(f"{' and '.join(names)} have different x axes; plot them one at a time")
+    if not charts:
+        raise InputError("nothing moves in this flight; name a signal to plot")
+    return charts
+
+
+def _stories(runs: Mapping[str, Signals]) -> list[Topic]:
+    """Each topic that any run has, once."""
+    merged: dict[tuple[str, str], Topic] = {}
+    for signals in runs.values():
+        for topic in story(signals):
+            key = (topic.name, signals.units[topic.lines[0].signal])
+            merged[key] = merged[key].joined(topic) if key in merged else topic
+    return list(merged.values())
+
+
+def _side_by_side(tables: Sequence[Mapping[str, object]]) -> list[list[str]]:
+    names = dict.fromkeys(name for table in tables for name in table)
+    return [[n, *(_cut(str(table.get(n, "")), _LONGEST_CELL) for table in tables)] for n in names]
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"

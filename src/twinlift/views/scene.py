@@ -1,0 +1,91 @@
+"""The 3D scene of a vehicle, and its pose for any logged state. `assets/scene.js` draws it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import casadi as ca
+import numpy as np
+
+from twinlift.assembly.assembly import NED
+from twinlift.kernel import Array, Expr, column
+from twinlift.mechanics.link import Link
+from twinlift.plant.vehicle import Vehicle
+from twinlift.views.interactive import packed
+from twinlift.views.solids import Geometry
+
+Columns = Callable[[str], Array]
+"""The values of a signal in some rows of a log."""
+
+PLACE = [*(f"position.{c}" for c in NED), *(f"attitude.{c}" for c in "wxyz")]
+"""The signals that place the root link in the world."""
+STROBE_HZ = 0.8
+"""How fast wings seem to beat, when their true pace is too quick for a screen."""
+
+
+class Scene:
+    def __init__(self, vehicle: Vehicle) -> None:
+        self._vehicle, self._geometry = vehicle, Geometry(vehicle)
+        self.size = self._geometry.size
+        self._links = list(dict.fromkeys(solid.link for solid in self._geometry.solids))
+        forces: dict[tuple[Link, str], Expr] = {}
+        for load in vehicle.loads:
+            forces[load.link, load.source] = forces.get((load.link, load.source), 0) + load.force
+        self._arrows = len(forces)
+
+        frames = [column([ca.vec(link.R_root), link.point_in_root()]) for link in self._links]
+        arrows = [
+            column([link.point_in_root(self._geometry.anchor(link, source)), link.to_root(force)])
+            for (link, source), force in forces.items()
+        ]
+        # `ideal` would set the time to zero, and so lose gusts and faults.
+        time = ca.SX.sym("time")
+        limbs = vehicle.ideal(ca.substitute(column([*frames, *arrows]), vehicle.time, time))
+        inputs = ca.symvar(limbs)
+        self._signals = [symbol.name() for symbol in inputs]
+        self._limbs = ca.Function("limbs", [column(inputs)], [ca.densify(limbs)], {"cse": True})
+        self.width, self.cost = limbs.numel(), self._limbs.n_instructions()
+        """The numbers in a row of `limbs`, and the operations that one row takes."""
+
+    def limbs(self, columns: Columns, rows: int) -> Array:
+        """For each row: each link's axes and origin, then each arrow's start and force.
+
+        All are in the root's frame.
+        """
+        inputs = np.empty((rows, len(self._signals)))
+        for index, name in enumerate(self._signals):
+            inputs[:, index] = columns(name)
+        outputs = np.empty((rows, self.width))
+        # Through buffers, since converting to and from CasADi's matrices takes longest of all.
+        buffer, evaluate = self._limbs.map(rows).buffer()
+        buffer.set_arg(0, inputs.data)
+        buffer.set_res(0, outputs.data)
+        evaluate()
+        return np.nan_to_num(outputs, posinf=0, neginf=0)
+
+    def strong_force(self, limbs: Array) -> float:
+        """A force that the strongest arrow in these rows seldom passes."""
+        forces = limbs[:, 12 * len(self._links) :].reshape(len(limbs), self._arrows, 6)[..., 3:]
+        strongest = np.abs(forces).max(axis=(1, 2), initial=0)
+        return float(np.percentile(strongest, 90))
+
+    def model(self, force: float) -> dict[str, Any]:
+        """All that does not move. `force` gets an arrow of a third of the vehicle's size."""
+        solids = [
+            {
+                "link": self._links.index(solid.link),
+                "color": solid.color,
+                "opacity": solid.opacity,
+                "corners": packed(np.vstack(solid.faces)),
+                "counts": [len(face) for face in solid.faces],
+            }
+            for solid in self._geometry.solids
+            if solid.faces
+        ]
+        return {
+            "solids": solids,
+            "links": len(self._links),
+            "size": self.size,
+            "center": self._geometry.center.tolist(),
+            "force": float(f"{force:.1g}") or 1.0,
+            "onStand": not self._vehicle.floating,
+        }

@@ -1,0 +1,68 @@
+"""A record's signals as pictures need them: a stretch of time, its wingbeats, and a few sums."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from twinlift.assembly.assembly import NED
+from twinlift.errors import InputError
+from twinlift.flight.record import Record
+from twinlift.kernel import Array
+
+_LEAST_ROWS_A_BEAT = 24
+
+
+class Signals:
+    """The rows of a record between two times; by default, all."""
+
+    def __init__(self, record: Record, between: tuple[float, float] | None = None) -> None:
+        self.record, self.vehicle, time = record, record.scenario.vehicle, record["time"]
+        start, end = between or (-math.inf, math.inf)
+        self._rows = slice(np.searchsorted(time, start), np.searchsorted(time, end, "right"))
+        self.time = time[self._rows]
+        if not len(self.time):
+            raise InputError(f"nothing was logged from {start:g} s to {end:g} s", "between")
+        self.units = dict(record.units) | {"speed": "m/s"}
+        if "wanted.velocity.north" in record:
+            self.units["wanted.speed"] = "m/s"
+        if "wanted.position.north" in record:
+            self.units["position_error"] = "m"
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.units
+
+    def __getitem__(self, name: str) -> Array:
+        if name in self.record:
+            return self.record[name][self._rows]
+        if name == "position_error":
+            parts = (self[f"position.{c}"] - self[f"wanted.position.{c}"] for c in NED)
+        else:
+            parts = (self[f"{name.removesuffix('speed')}velocity.{c}"] for c in NED)
+        return np.sqrt(sum(part**2 for part in parts))
+
+    @cached_property
+    def cycles(self) -> Array:
+        """The count of wingbeats at each row, with its fraction. Without wings it stays at zero."""
+        if self.vehicle.phase is None:
+            return np.zeros(len(self.time))
+        turns = np.nan_to_num(self["wingbeat.phase"]) / math.tau
+        # The frequency tells how often the phase wrapped, even if the log skips whole beats.
+        expected = np.nan_to_num(self["wingbeat.frequency"][1:]) * np.diff(self.time)
+        return turns + np.r_[0, np.cumsum(np.round(expected - np.diff(turns)))]
+
+    @cached_property
+    def beats(self) -> range:
+        """The numbers of the wingbeats that were logged from start to end."""
+        return range(math.ceil(self.cycles[0]), math.floor(self.cycles[-1] + 1e-6))
+
+    @property
+    def rows_a_beat(self) -> float:
+        return len(self.time) / float(self.cycles[-1] - self.cycles[0])
+
+    def beat_rows(self, beat: int) -> Array:
+        """The rows of one beat, in order of phase. A sparse log adds those of earlier beats."""
+        first, end = np.searchsorted(self.cycles, [beat, beat + 1])
+        first = max(0, min(first, end - _LEAST_ROWS_A_BEAT))
+        rows = np.arange(first, min(max(end, _LEAST_ROWS_A_BEAT), len(self.time)))
+        return rows[np.argsort(self.cycles[rows] % 1)]

@@ -1,0 +1,117 @@
+"""The faces that stand for a vehicle: its own shapes, and plain ones where it declares none."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from twinlift.assembly import Shape
+from twinlift.kernel import Array, Expr
+from twinlift.mechanics.link import Link
+from twinlift.plant.vehicle import Vehicle
+from twinlift.views import faces
+
+_BODY, _NOSE, _FRAME, _BLADE, _SKIN = "#dfe5ec", "#f0a04b", "#56616e", "#2f86d0", "#6fb1e6"
+_MOST_MESH_FACES = 6000
+_DISC_LOADING = 250.0
+"""Weight over disc area in N/m², usual for small rotors. It sizes one that states no radius."""
+_PACKED = 0.75
+"""A body is drawn smaller than the even ellipsoid of its inertia, which its outliers swell."""
+
+
+@dataclass(frozen=True)
+class Solid:
+    link: Link
+    faces: Sequence[Array]
+    """Polygons, in the link's axes."""
+    color: str
+    opacity: float = 1.0
+
+
+def numbers(points: Sequence[Sequence[Expr]]) -> Array:
+    return np.array(points, dtype=float).reshape(-1, 3)
+
+
+class Geometry:
+    """A vehicle's solids, with its joints as they stand at rest."""
+
+    def __init__(self, vehicle: Vehicle) -> None:
+        self._vehicle = vehicle
+        self._commands = vehicle.within_limits({})
+        self._state = vehicle.at_rest(self._commands)
+        self._meshed = {shape.link for shape in vehicle.shapes if shape.kind == "mesh"}
+        hulls = [solid for link in vehicle.links.values() for solid in self._hull(link)]
+        self.solids = hulls + [solid for shape in vehicle.shapes for solid in self._own(shape)]
+        corners = np.vstack([self._in_root(s.link, np.vstack(s.faces)) for s in self.solids])
+        self.center = (corners.min(axis=0) + corners.max(axis=0)) / 2
+        self.size = float(np.ptp(corners, axis=0).max())
+        self.solids += [solid for link in vehicle.links.values() for solid in self._struts(link)]
+
+    def anchor(self, link: Link, source: str = "") -> Array:
+        """Where a load is drawn: amid the shape of its name, or at the link's centre of mass."""
+        for shape in self._vehicle.shapes:
+            if shape.link is link and shape.name == source:
+                points = numbers(shape.points)
+                return (points.min(axis=0) + points.max(axis=0)) / 2
+        massive = self._value(link.inertia.mass).item() > 0
+        return self._value(link.inertia.center).ravel() if massive else np.zeros(3)
+
+    def _value(self, expression: Expr) -> Array:
+        return self._vehicle.value(expression, self._state, self._commands)
+
+    def _in_root(self, link: Link, points: Array) -> Array:
+        return points @ self._value(link.R_root).T + self._value(link.point_in_root()).ravel()
+
+    def _hull(self, link: Link) -> Iterator[Solid]:
+        """An ellipsoid for a link that has mass and no shape to show for it."""
+        mass = self._value(link.inertia.mass).item()
+        shaped = link.parent and any(shape.link is link for shape in self._vehicle.shapes)
+        if mass <= 0 or shaped or link in self._meshed:
+            return
+        moments, axes = np.linalg.eigh(self._value(link.inertia.central_tensor))
+        radii = _PACKED * np.sqrt(np.maximum(2.5 * (moments.sum() - 2 * moments) / mass, 0))
+        radii = np.maximum(radii, radii.max() / 8)
+        shell = faces.ellipsoid(axes @ np.diag(radii) @ axes.T) + self.anchor(link)
+        # The front of the root has a colour of its own, so that one can see where it points.
+        nose = 0 if link.parent else len(shell) // 4
+        yield Solid(link, list(shell[nose:]), _BODY)
+        if nose:
+            yield Solid(link, list(shell[:nose]), _NOSE)
+
+    def _own(self, shape: Shape) -> Iterator[Solid]:
+        points, link = numbers(shape.points), shape.link
+        if shape.kind == "mesh":
+            share = _MOST_MESH_FACES // sum(s.kind == "mesh" for s in self._vehicle.shapes)
+            yield Solid(link, list(faces.coarsened(points, np.array(shape.faces), share)), _BODY)
+        elif shape.kind == "plate" and (link not in self._meshed or not link.parent):
+            yield Solid(link, faces.strips(points), _SKIN, 0.8)
+        elif shape.kind == "disc":
+            radius = self._disc_radius() if shape.radius is None else float(shape.radius)
+            yield Solid(link, [points[0] + radius * faces.circle(40)], _BLADE, 0.3)
+            if link not in self._meshed:
+                pod = faces.ellipsoid(radius * np.diag([0.16, 0.16, 0.36]), rings=6)
+                yield Solid(link, list(pod + points[0] + [0, 0, 0.22 * radius]), _FRAME)
+
+    def _disc_radius(self) -> float:
+        discs = [shape for shape in self._vehicle.shapes if shape.kind == "disc"]
+        radius = math.sqrt(9.81 * self._vehicle.mass / (len(discs) * math.pi * _DISC_LOADING))
+        hubs = np.vstack([self._in_root(disc.link, numbers(disc.points)) for disc in discs])
+        gaps = np.linalg.norm(hubs[:, None] - hubs, axis=2)
+        return float(np.min(0.45 * gaps[gaps > 0.1 * radius], initial=radius))
+
+    def _struts(self, link: Link) -> Iterator[Solid]:
+        """Rods from a link's middle to its joint and to all that it carries."""
+        shapes = [shape for shape in self._vehicle.shapes if shape.link is link]
+        plates = [shape for shape in shapes if shape.kind == "plate"]
+        ends = [numbers(shape.points)[0] for shape in shapes if shape.kind == "foot"]
+        if link not in self._meshed and not (link.parent and plates):
+            children = [child for child in self._vehicle.links.values() if child.parent is link]
+            ends += [self._value(child.p_PL).ravel() for child in children]
+            ends += [numbers(shape.points)[0] for shape in shapes if shape.kind == "disc"]
+            ends += [self.anchor(link, plate.name) for plate in plates]
+            ends += [np.zeros(3)] if link.parent else []
+        start, radius = self.anchor(link), self.size / 110
+        for end in ends:
+            if np.linalg.norm(end - start) > 2 * radius:
+                yield Solid(link, list(faces.rod(start, end, radius)), _FRAME)

@@ -1,0 +1,144 @@
+"""Charts against time, of one flight or of several overlaid."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from twinlift.kernel import Array
+from twinlift.views.chart import BAD, GREY, PALETTE, Chart, Rule, Series, Shading, distinct
+from twinlift.views.scales import in_shown_units
+from twinlift.views.signals import Signals
+from twinlift.views.thinning import BUCKETS, envelope, evenly, peak_rows, spans, thinned
+from twinlift.views.topics import Line, Topic
+
+_ALL_BUCKETS = 60_000
+"""Shared among all the lines of a page, which then take about 2 MB."""
+_MOST_BEATS_DRAWN = 50
+_LEAST_ROWS_A_MEAN = 20
+_NOISE = {"m": 1e-7, "m/s": 1e-7, "rad": 1e-8}
+"""Rounding errors smaller than this must not fill a chart as if they were motion."""
+
+
+def charts(signals: Signals, topics: Sequence[Topic]) -> list[Chart]:
+    """A chart for each topic, with a colour for each of its lines."""
+    buckets = _buckets(sum(len(topic.lines) for topic in topics))
+    modes = _modes(signals)
+    made = []
+    for topic in topics:
+        series = [
+            drawn
+            for color, line in enumerate(topic.lines)
+            for drawn in _series(signals, line, color, buckets)
+        ]
+        chart = _chart(topic, signals.units[topic.lines[0].signal], series)
+        made.append(replace(chart, shadings=[*modes, *_saturation(signals, topic)]))
+    return made
+
+
+def overlaid(runs: Mapping[str, Signals], topics: Sequence[Topic]) -> list[Chart]:
+    """A chart for each line of each topic, with a colour for each run that has its signal."""
+    buckets = _buckets(len(runs) * sum(len(topic.lines) for topic in topics))
+    made = []
+    for topic in topics:
+        for line in topic.lines:
+            series, unit = [], ""
+            for (label, signals), color in zip(runs.items(), distinct(len(runs)), strict=True):
+                if line.signal in signals:
+                    series += _series(signals, replace(line, label=label), color, buckets)
+                    unit = signals.units[line.signal]
+            title = f"{topic.title}, {line.label}" if len(topic.lines) > 1 else topic.title
+            made.append(_chart(replace(topic, title=title), unit, series))
+    return made
+
+
+def track(runs: Mapping[str, Signals]) -> Chart:
+    """The paths over the ground, flown and wanted."""
+    series = []
+    for (label, signals), color in zip(runs.items(), distinct(len(runs)), strict=True):
+        for prefix in ("", "wanted."):
+            if f"{prefix}position.east" in signals:
+                east, north = (signals[f"{prefix}position.{c}"].round(7) for c in ("east", "north"))
+                buckets = BUCKETS // (1 + len(runs))
+                rows = np.union1d(peak_rows(east, buckets), peak_rows(north, buckets))
+                path = Series(label, east[rows], north[rows], color=color)
+                series.append(_as_wanted(path, "wanted") if prefix else path)
+    note = "dashed: wanted" if len(series) > len(runs) else ""
+    labels = ("Ground track", "East (m)", "North (m)")
+    return Chart(*labels, series, note=note, to_scale=True, name="track")
+
+
+def _buckets(lines: int) -> int:
+    return int(np.clip(_ALL_BUCKETS // (2 * lines + 1), 3, BUCKETS))
+
+
+def _chart(topic: Topic, unit: str, series: Sequence[Series]) -> Chart:
+    notes = []
+    if any(drawn.kind == "dashed" for drawn in series):
+        notes.append(f"dashed: {_role(topic.lines[0])}")
+    if any(drawn.band for drawn in series):
+        notes.append("line and band: mean and range over whole wingbeats")
+    rules = [Rule("y", level, label) for level, label in topic.limits if np.isfinite(level)]
+    chart = Chart(topic.title, "Time (s)", unit, series, rules, (), "; ".join(notes))
+    return in_shown_units(replace(chart, name=topic.name))
+
+
+def _role(line: Line) -> str:
+    return "command" if line.wanted.startswith("command.") else "wanted"
+
+
+def _as_wanted(series: Series, role: str) -> Series:
+    return replace(series, name=f"{series.name} {role}", kind="dashed", listed=False)
+
+
+def _series(signals: Signals, line: Line, color: int | str, buckets: int) -> Iterator[Series]:
+    def drawn(name: str) -> Series:
+        values = line.sign * signals[name]
+        if noise := _NOISE.get(signals.units[name]):
+            values = np.round(values / noise) * noise
+        return replace(_thinned(signals, values, buckets), name=line.label, color=color)
+
+    yield drawn(line.signal)
+    if line.wanted in signals:
+        yield _as_wanted(drawn(line.wanted), _role(line))
+
+
+def _thinned(signals: Signals, values: Array, buckets: int) -> Series:
+    """Many wingbeats are shown as a band, since a line through them would only make moiré."""
+    time, beats = signals.time, signals.beats
+    if len(beats) <= _MOST_BEATS_DRAWN or len(time) < 4 * _LEAST_ROWS_A_MEAN:
+        return Series("", *thinned(time, values, buckets))
+    most = min(buckets, len(time) // _LEAST_ROWS_A_MEAN)
+    edges = np.interp(beats.start + evenly(len(beats) + 1, most), signals.cycles, time)
+    mean, low, high = (np.r_[y[0], y, y[-1]] for y in envelope(time, values, edges))
+    middles = np.r_[time[0], (edges[1:] + edges[:-1]) / 2, time[-1]]
+    return Series("", middles, mean, band=(low, high) if np.any(high > low) else None)
+
+
+def _shaded(signals: Signals, name: str, active: Array, color: str) -> list[Shading]:
+    return [Shading(name, spans(signals.time, active), color)] if active.any() else []
+
+
+def _modes(signals: Signals) -> list[Shading]:
+    modes = {"mode": ("cruise", PALETTE[4]), "on_ground": ("on ground", GREY)}
+    return [
+        shading
+        for signal, (name, color) in modes.items()
+        if signal in signals
+        for shading in _shaded(signals, name, signals[signal] > 0.5, color)
+    ]
+
+
+def _saturation(signals: Signals, topic: Topic) -> list[Shading]:
+    """When a demand could not be met, or a command stood at an end of its range."""
+    active = np.zeros(len(signals.time), dtype=bool)
+    for name in (f"saturation.{axis}" for axis in topic.demands):
+        if name in signals:
+            active |= signals[name] != 0
+    for name in {name for line in topic.lines for name in (line.signal, line.wanted)}:
+        if name.startswith("command."):
+            command, asked = signals.vehicle.commands[name.removeprefix("command.")], signals[name]
+            low, high = float(command.low), float(command.high)
+            margin = np.nan_to_num(1e-6 * (high - low), posinf=0)
+            active |= (asked <= low + margin) | (asked >= high - margin)
+    return _shaded(signals, "saturated" if topic.demands else "at a limit", active, BAD)

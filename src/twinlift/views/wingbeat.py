@@ -1,0 +1,88 @@
+"""One wingbeat in detail, and where the air's force acts on the wing."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from twinlift.assembly import Shape
+from twinlift.kernel import Array
+from twinlift.views.chart import INK, Chart, Series
+from twinlift.views.scales import in_shown_units, scale_for
+from twinlift.views.signals import Signals
+from twinlift.views.solids import numbers
+from twinlift.views.thinning import evenly
+
+_MOST_POINTS, _MOST_WINGS = 400, 8
+_WEAK = 0.1
+"""Below this share of its peak, the force is too small for its centre to mean much."""
+
+
+def charts(signals: Signals) -> list[Chart]:
+    """The last whole beat of each wing. A wing that does as an earlier one does is left out."""
+    if not signals.beats:
+        return []
+    rows = signals.beat_rows(signals.beats[-1])
+    rows = rows[evenly(len(rows), _MOST_POINTS)]
+    plates = [s for s in signals.vehicle.shapes if f"{s.name}.normal_force" in signals]
+    shapes = {shape.name: shape for shape in plates if shape.kind == "plate"}
+    wings: dict[str, list[str]] = {}
+    forces = {name: np.abs(signals[f"{name}.normal_force"][rows]) for name in shapes}
+    for name, force in forces.items():
+        alike = (n for n in wings if np.abs(forces[n] - force).max() <= 0.02 * force.max())
+        wings.setdefault(next(alike, name), []).append(name.partition(".")[2])
+
+    made = []
+    for name, twins in list(wings.items())[:_MOST_WINGS]:
+        beat = _Beat(signals, name, rows, f"{' and '.join(twins)} wing{'s' * (len(twins) > 1)}")
+        made += beat.charts() + beat.outline(shapes[name])
+    return made
+
+
+class _Beat:
+    def __init__(self, signals: Signals, wing: str, rows: Array, note: str) -> None:
+        self._signals, self._wing, self._rows, self._note = signals, wing, rows, note
+
+    def _values(self, quantity: str) -> Array:
+        return self._signals[f"{self._wing}.{quantity}"][self._rows]
+
+    def _chart(self, name: str, title: str, unit: str, lines: Mapping[str, Array]) -> Chart:
+        share = 100 * (self._signals.cycles[self._rows] % 1)
+        series = [Series(label, share, values) for label, values in lines.items()]
+        chart = Chart(title, "Share of the beat (%)", unit, series, note=self._note, name=name)
+        return in_shown_units(chart)
+
+    def charts(self) -> list[Chart]:
+        prefix = f"{self._wing}."
+        logged = [n.removeprefix(prefix) for n in self._signals.units if n.startswith(prefix)]
+        angles = {a: self._values(a) for a in ("stroke", "feather", "deviation") if a in logged}
+        attack = {"angle of attack": self._values("angle_of_attack")}
+        terms = {"normal force": self._values("normal_force")} | {
+            name.removeprefix("force_").replace("_", " "): self._values(name)
+            for name in logged
+            if name.startswith("force_")
+        }
+        return [
+            self._chart("wingbeat.angles", "Wing angles", "rad", angles),
+            self._chart("wingbeat.angle_of_attack", "Angle of attack", "rad", attack),
+            self._chart("wingbeat.force", "Force on the wing, by term", "N", terms),
+        ]
+
+    def outline(self, shape: Shape) -> list[Chart]:
+        """The wing's x axis is its normal, y runs along the span, and z back along the chord."""
+        corners = numbers(shape.points)
+        corners = np.vstack([corners, corners[0]])
+        factor, unit = scale_for("m", np.abs(corners).max() / 10)
+        span, chord = factor * np.abs(corners[:, 1]), -factor * corners[:, 2]
+        series = [
+            Series("outline", span, chord, color=INK),
+            Series("feathering axis", [0, span.max()], [0, 0], "dashed", color=0),
+        ]
+        force = np.abs(self._values("normal_force"))
+        if f"{self._wing}.center_of_pressure.span" in self._signals and force.max() > 0:
+            x = factor * self._values("center_of_pressure.span")
+            y = -factor * self._values("center_of_pressure.chord")
+            strong, mean = force > _WEAK * force.max(), np.array([x, y]) @ force / force.sum()
+            series.append(Series("through the beat", x[strong], y[strong], "points", color=1))
+            series.append(Series("mean, by force", mean[:1], mean[1:], "crosses", color=INK))
+        labels = ("Centre of pressure", f"From the root ({unit})", f"Ahead of the axis ({unit})")
+        return [Chart(*labels, series, note=self._note, to_scale=True, name="wingbeat.outline")]
