@@ -29,6 +29,7 @@ _TOP, _BOTTOM, _GAP = 32, 42, 52
 _AXIS = {
     "gridcolor": GRID,
     "zerolinecolor": "#ccd3da",
+    "ticklabelstandoff": 3,
     "tickfont": {"size": 11, "color": GREY},
     "exponentformat": "power",
     "minexponent": 4,
@@ -104,7 +105,9 @@ def _faint(color: str, opacity: float) -> str:
 
 
 def _axis(label: str) -> Json:
-    return _AXIS | {"title": {"text": _plain(label), "standoff": 6, "font": {"color": GREY}}}
+    return _AXIS | {
+        "title": {"text": _plain(label), "standoff": 6, "font": {"size": 12, "color": GREY}}
+    }
 
 
 def _title(chart: Chart, n: str) -> Json:

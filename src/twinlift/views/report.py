@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from twinlift.errors import InputError, suggestion
 from twinlift.flight.record import Record
 from twinlift.flight.writing import to_toml
@@ -9,6 +11,7 @@ from twinlift.schema.merging import flattened
 from twinlift.views import replay, timeline, wingbeat
 from twinlift.views.chart import Chart
 from twinlift.views.page import Page
+from twinlift.views.scales import scale_for
 from twinlift.views.signals import Signals
 from twinlift.views.summary import findings, key_figures, length, notes
 from twinlift.views.topics import Topic, matching, story
@@ -23,7 +26,7 @@ def page(record: Record) -> Page:
     made = Page(record.name, length(record), outcome, "good" if outcome == "completed" else "bad")
     for title, *paragraphs in findings(record):
         made.callout(title, *paragraphs)
-    made.figures(key_figures(record))
+    made.figures(_figures(signals))
     if remarks := notes(record):
         made.callout("Notes", *remarks, tone="plain")
 
@@ -32,7 +35,7 @@ def page(record: Record) -> Page:
     made.markup("</div>")
     if beat := wingbeat.charts(signals):
         made.heading("The last whole wingbeat").plots(beat, height=220)
-    if signals.vehicle.floating:
+    if _turns(signals):
         made.plots([timeline.track({record.name: signals})], height=340)
     versions = ", ".join(f"{name} {number}" for name, number in record.about["versions"].items())
     scenario = to_toml(record.scenario, f"Flown with {versions}.")
@@ -47,16 +50,15 @@ def overlay(records: Mapping[str, Record]) -> Page:
         for title, *paragraphs in findings(record):
             made.callout(f"{label}: {title}", *paragraphs)
     results = [
-        {"Outcome": r.summary["outcome"], "Duration": f"{r.summary['duration']:g} s"}
-        | key_figures(r)
-        for r in records.values()
+        {"Outcome": run.record.summary["outcome"], "Duration": length(run.record)} | _figures(run)
+        for run in runs.values()
     ]
     made.table(["", *runs], _side_by_side(results))
     keys = [flattened(record.about["scenario"]) for record in records.values()]
     if changes := [row for row in _side_by_side(keys) if len(set(row[1:])) > 1]:
         made.heading("Keys that differ").table(["Key", *runs], changes)
     made.plots(timeline.overlaid(runs, _stories(runs)), on_time=True, height=_ROW_HEIGHT + 30)
-    if any(signals.vehicle.floating for signals in runs.values()):
+    if any(map(_turns, runs.values())):
         made.plots([timeline.track(runs)], height=340)
     return made
 
@@ -88,6 +90,23 @@ def chosen(runs: Mapping[str, Signals], names: Sequence[str]) -> list[Chart]:
     if not charts:
         raise InputError("nothing moves in this flight; name a signal to plot")
     return charts
+
+
+def _figures(signals: Signals) -> dict[str, str]:
+    """The summary's figures, and one that takes the whole log to find."""
+    figures = key_figures(signals.record)
+    if "position_error" in signals:
+        error = signals["position_error"]
+        rms, most = np.sqrt(np.mean(error**2)), error.max()
+        factor, unit = scale_for("m", max(most, 1e-3))
+        figures["Tracking error"] = f"{factor * rms:.2f} {unit} RMS, {factor * most:.2f} at most"
+    return figures
+
+
+def _turns(signals: Signals) -> bool:
+    """Whether its track over the ground is more than a line to the north or the east."""
+    extents = [np.ptp(signals[f"position.{c}"]) for c in ("north", "east")]
+    return signals.vehicle.floating and bool(min(extents) > 1e-4 + 0.01 * max(extents))
 
 
 def _stories(runs: Mapping[str, Signals]) -> list[Topic]:

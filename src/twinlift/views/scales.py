@@ -15,7 +15,7 @@ def scale_for(unit: str, peak: float) -> tuple[float, str]:
     factor, shown = shown_in(unit)
     if unit in _PREFIXED and 0 < peak < 0.1:
         return (1e3, f"m{shown}") if peak >= 1e-4 else (1e6, f"µ{shown}")
-    return factor, shown
+    return factor, shown.replace("°", "deg")
 
 
 def in_shown_units(chart: Chart) -> Chart:

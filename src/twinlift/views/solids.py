@@ -110,7 +110,7 @@ class Geometry:
             ends += [self._value(child.p_PL).ravel() for child in children]
             ends += [numbers(shape.points)[0] for shape in shapes if shape.kind == "disc"]
             ends += [self.anchor(link, plate.name) for plate in plates]
-            ends += [np.zeros(3)] if link.parent else []
+            ends += [np.zeros(3)] if link.parent or not self._vehicle.floating else []
         start, radius = self.anchor(link), self.size / 110
         for end in ends:
             if np.linalg.norm(end - start) > 2 * radius:

@@ -41,10 +41,12 @@ def key_figures(record: Record) -> dict[str, str]:
     final = {name: math.nan if value is None else value for name, value in summary["final"].items()}
     if vehicle.floating:
         north, east, down = (round(final[f"position.{c}"], 3) + 0.0 for c in NED)
-        figures["Position"] = f"{north:.3f} m north, {east:.3f} m east, {0 - down:.3f} m up"
-        figures["Speed"] = f"{math.hypot(*(final[f'velocity.{c}'] for c in NED)):.3f} m/s"
+        figures["Final position"] = f"{north:.3f} m north, {east:.3f} m east, {0 - down:.3f} m up"
+        figures["Final speed"] = f"{math.hypot(*(final[f'velocity.{c}'] for c in NED)):.3f} m/s"
         angles = {a: round(math.degrees(final[f"euler.{a}"]), 1) for a in ("roll", "pitch", "yaw")}
-        figures["Attitude"] = ", ".join(f"{name} {x + 0.0:.1f}°" for name, x in angles.items())
+        figures["Final attitude"] = ", ".join(
+            f"{name} {x + 0.0:.1f}°" for name, x in angles.items()
+        )
     means = {f"mean_{name}": name for name in vehicle.averages}
     for name, signal in (means | {name: name for name in vehicle.figures}).items():
         if summary.get(name) is not None:

@@ -26,12 +26,8 @@ def charts(signals: Signals, topics: Sequence[Topic]) -> list[Chart]:
     modes = _modes(signals)
     made = []
     for topic in topics:
-        series = [
-            drawn
-            for color, line in enumerate(topic.lines)
-            for drawn in _series(signals, line, color, buckets)
-        ]
-        chart = _chart(topic, signals.units[topic.lines[0].signal], series)
+        lines = [list(_series(signals, line, i, buckets)) for i, line in enumerate(topic.lines)]
+        chart = _chart(topic, signals.units[topic.lines[0].signal], _uncovered(lines))
         made.append(replace(chart, shadings=[*modes, *_saturation(signals, topic)]))
     return made
 
@@ -48,7 +44,7 @@ def overlaid(runs: Mapping[str, Signals], topics: Sequence[Topic]) -> list[Chart
                     series += _series(signals, replace(line, label=label), color, buckets)
                     unit = signals.units[line.signal]
             title = f"{topic.title}, {line.label}" if len(topic.lines) > 1 else topic.title
-            made.append(_chart(replace(topic, title=title), unit, series))
+            made.append(_chart(replace(topic, title=title, lines=[line]), unit, series))
     return made
 
 
@@ -73,7 +69,8 @@ def _buckets(lines: int) -> int:
 
 
 def _chart(topic: Topic, unit: str, series: Sequence[Series]) -> Chart:
-    notes = []
+    names = [drawn.name for drawn in series if drawn.listed]
+    notes = names if len(names) == 1 < len(topic.lines) else []
     if any(drawn.kind == "dashed" for drawn in series):
         notes.append(f"dashed: {_role(topic.lines[0])}")
     if any(drawn.band for drawn in series):
@@ -81,6 +78,24 @@ def _chart(topic: Topic, unit: str, series: Sequence[Series]) -> Chart:
     rules = [Rule("y", level, label) for level, label in topic.limits if np.isfinite(level)]
     chart = Chart(topic.title, "Time (s)", unit, series, rules, (), "; ".join(notes))
     return in_shown_units(replace(chart, name=topic.name))
+
+
+def _uncovered(lines: Sequence[list[Series]]) -> list[Series]:
+    """A line that would hide an earlier one is named in its legend instead."""
+    kept: list[list[Series]] = []
+    for line in lines:
+        if twin := next(
+            (k for k in kept if len(line) <= len(k) and all(map(_same, k, line))), None
+        ):
+            twin[0] = replace(twin[0], name=f"{twin[0].name} = {line[0].name}")
+        else:
+            kept.append(line)
+    return [series for line in kept for series in line]
+
+
+def _same(a: Series, b: Series) -> bool:
+    first, second = (np.array([s.x, s.y, *(s.band or ())]) for s in (a, b))
+    return first.shape == second.shape and np.allclose(first, second, rtol=1e-6, atol=0)
 
 
 def _role(line: Line) -> str:

@@ -84,7 +84,8 @@ def _moves(topic: Topic, signals: Signals) -> bool:
 def _present(topics: Sequence[Topic], signals: Signals) -> Iterator[Topic]:
     for topic in topics:
         if lines := [line for line in topic.lines if line.signal in signals]:
-            yield replace(topic, lines=lines)
+            lone = len(lines) == 1 < len(topic.lines)
+            yield replace(topic, title=topic.title + f", {lines[0].label}" * lone, lines=lines)
 
 
 def _actuators(signals: Signals) -> Iterator[Topic]:

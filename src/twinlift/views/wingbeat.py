@@ -75,7 +75,9 @@ class _Beat:
         span, chord = factor * np.abs(corners[:, 1]), -factor * corners[:, 2]
         series = [
             Series("outline", span, chord, color=INK),
-            Series("feathering axis", [0, span.max()], [0, 0], "dashed", color=0),
+            Series(
+                "feathering axis", span.max() * np.array([-0.04, 1.04]), [0, 0], "dashed", color=0
+            ),
         ]
         force = np.abs(self._values("normal_force"))
         if f"{self._wing}.center_of_pressure.span" in self._signals and force.max() > 0:
@@ -83,6 +85,6 @@ class _Beat:
             y = -factor * self._values("center_of_pressure.chord")
             strong, mean = force > _WEAK * force.max(), np.array([x, y]) @ force / force.sum()
             series.append(Series("through the beat", x[strong], y[strong], "points", color=1))
-            series.append(Series("mean, by force", mean[:1], mean[1:], "crosses", color=INK))
+            series.append(Series("mean, by force", mean[:1], mean[1:], "crosses", color=3))
         labels = ("Centre of pressure", f"From the root ({unit})", f"Ahead of the axis ({unit})")
         return [Chart(*labels, series, note=self._note, to_scale=True, name="wingbeat.outline")]
