@@ -87,8 +87,17 @@ class Chart:
 
 
 Plot = Chart | Sequence[Chart]
-"""One chart, or several stacked on one x axis."""
+"""One chart, or a stack of them. Neighbours whose x labels are the same share that axis."""
 
 
 def stacked(plot: Plot) -> Sequence[Chart]:
     return [plot] if isinstance(plot, Chart) else plot
+
+
+def axis_owners(charts: Sequence[Chart]) -> list[int]:
+    """For each chart of a stack, the lowest one with which it shares its x axis."""
+    owners = list(range(len(charts)))
+    for row in reversed(range(len(charts) - 1)):
+        if charts[row].x_label == charts[row + 1].x_label:
+            owners[row] = owners[row + 1]
+    return owners

@@ -18,13 +18,14 @@ from twinlift.views.chart import (
     Rule,
     Series,
     Shading,
+    axis_owners,
     stacked,
 )
 
 Json = dict[str, Any]
 
 _FONT = 'Inter, "Segoe UI", Helvetica, Arial, sans-serif'
-_TOP, _BOTTOM, _GAP = 32, 42, 52
+_TOP, _BOTTOM, _GAP = 32, 42, 68
 """In pixels: above the first chart, below the last, and between two."""
 _AXIS = {
     "gridcolor": GRID,
@@ -35,6 +36,7 @@ _AXIS = {
     "minexponent": 4,
     "hoverformat": ".5~g",
 }
+_LOGARITHMIC = {"type": "log", "dtick": 1, "tickformat": "~g"}
 _STYLES: dict[str, Json] = {
     "line": {"mode": "lines", "line": {"width": 1.6}},
     "dashed": {"mode": "lines", "line": {"width": 1.2, "dash": "5px,3px"}},
@@ -69,23 +71,22 @@ def figure_json(plot: Plot, height: int = 260) -> Json:
         "hoverlabel": {"namelength": -1},
         "annotations": [],
         "shapes": [],
-        "xaxis": _axis(charts[-1].x_label)
-        | {"anchor": f"y{_suffix(len(charts) - 1)}"}
-        | ({"type": "log", "dtick": 1} if charts[-1].log_x else {}),
     }
     data: list[Json] = []
-    for row, chart in enumerate(charts):
+    for row, (chart, owner) in enumerate(zip(charts, axis_owners(charts), strict=True)):
         n, top = _suffix(row), 1 - row * (height + _GAP) / total
-        layout[f"yaxis{n}"] = _axis(chart.y_label) | {"domain": [max(0, top - height / total), top]}
-        if chart.to_scale:
-            layout[f"yaxis{n}"]["scaleanchor"] = "x"
+        x = _axis(chart.x_label) if owner == row else _AXIS | {"matches": f"x{_suffix(owner)}"}
+        y = _axis(chart.y_label) | {"domain": [max(0, top - height / total), top]}
+        layout[f"xaxis{n}"] = x | {"anchor": f"y{n}"} | (_LOGARITHMIC if chart.log_x else {})
+        layout[f"yaxis{n}"] = y | {"anchor": f"x{n}", "scaleanchor": chart.to_scale and f"x{n}"}
         place = {"x": 1.01, "y": top, "yanchor": "top"}
         layout[f"legend{n}"] = place | {"font": {"size": 11}, "tracegroupgap": 0}
         layout["annotations"] += [_title(chart, n)]
         layout["shapes"] += [_shading(shading, n) for shading in chart.shadings]
         layout["shapes"] += [_rule(rule, n) for rule in chart.rules]
         for series, color in chart.colored():
-            shared = {"yaxis": f"y{n}", "legend": f"legend{n}", "legendgroup": color + n}
+            shared = {"xaxis": f"x{n}", "yaxis": f"y{n}", "legend": f"legend{n}"}
+            shared["legendgroup"] = color + n
             data += [shared | trace for trace in _traces(series, color, chart.has_legend)]
     layout["showlegend"] = any(chart.has_legend for chart in charts)
     return {"data": data, "layout": layout}
@@ -141,7 +142,7 @@ def _rule(rule: Rule, n: str) -> Json:
         place |= dict.fromkeys(("y0", "y1"), float(rule.value))
         label = {"textposition": "end", "yanchor": "top"}
     else:
-        place = {"xref": "x", "yref": f"y{n} domain", "y0": 0, "y1": 1}
+        place = {"xref": f"x{n}", "yref": f"y{n} domain", "y0": 0, "y1": 1}
         place |= dict.fromkeys(("x0", "x1"), float(rule.value))
         label = {"textposition": "end", "textangle": 0, "xanchor": "left", "yanchor": "top"}
     return place | {
@@ -155,7 +156,7 @@ def _shading(shading: Shading, n: str) -> Json:
     return {
         "type": "path",
         "path": "".join(f"M{a:.8g},0L{a:.8g},1L{b:.8g},1L{b:.8g},0Z" for a, b in shading.spans),
-        "xref": "x",
+        "xref": f"x{n}",
         "yref": f"y{n} domain",
         "layer": "below",
         "line": {"width": 0.5, "color": _faint(shading.color, SHADE_OPACITY)},

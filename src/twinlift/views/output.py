@@ -30,7 +30,7 @@ def save(plot: Plot, path: str | Path, force: bool = False) -> Path:
     from twinlift.views import paper
 
     with files.replacing(target) as draft:
-        paper.draw(plot, draft)
+        paper.draw(plot, draft, target.suffix[1:].lower())
     return target
 
 

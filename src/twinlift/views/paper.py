@@ -1,5 +1,6 @@
 """Charts for print, drawn by Matplotlib, which needs no browser."""
 
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from twinlift.views.chart import BAND_OPACITY, GREY, GRID, SHADE_OPACITY, Chart, Plot, Rule, stacked
+from twinlift.views.chart import (
+    BAND_OPACITY,
+    GREY,
+    GRID,
+    SHADE_OPACITY,
+    Chart,
+    Plot,
+    Rule,
+    axis_owners,
+    stacked,
+)
 
 _WIDTH, _HEIGHT = 6.5, 1.9
 """In inches: a page's text, and one chart of a stack."""
@@ -33,16 +44,27 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def draw(plot: Plot, path: Path) -> None:
-    """Write the format that the path's suffix names. Text stays text, for a drawing program."""
+def draw(plot: Plot, file: Path | StringIO, kind: str) -> None:
+    """Write `svg`, `pdf` or `png`. In the first two, text stays text for a drawing program."""
     charts = stacked(plot)
     with matplotlib.rc_context(_SETTINGS):
         figure = Figure((_WIDTH, _HEIGHT * len(charts) + 1), layout="constrained")
-        panes = figure.subplots(len(charts), sharex=True, squeeze=False)[:, 0]
+        panes = figure.subplots(len(charts), squeeze=False)[:, 0]
+        for axes, chart, owner in zip(panes, charts, axis_owners(charts), strict=True):
+            if axes is panes[owner]:
+                axes.set_xlabel(chart.x_label)
+            else:
+                axes.sharex(panes[owner])
+                axes.tick_params(labelbottom=False)
         for axes, chart in zip(panes, charts, strict=True):
             _chart(axes, chart)
-        panes[-1].set_xlabel(charts[-1].x_label)
-        figure.savefig(path, dpi=200)
+        figure.savefig(file, format=kind, dpi=200)
+
+
+def inline_svg(plot: Plot) -> str:
+    """An `svg` element for a web page."""
+    draw(plot, text := StringIO(), "svg")
+    return "<svg" + text.getvalue().partition("<svg")[2]
 
 
 def _chart(axes: Axes, chart: Chart) -> None:

@@ -76,8 +76,7 @@ def chosen(runs: Mapping[str, Signals], names: Sequence[str]) -> list[Chart]:
         if topics := [topic for topic in stories if topic.name == name]:
             return against_time(topics)
         beat = wingbeat.charts(first) if len(runs) == 1 else []
-        cycle = [chart for chart in beat if name == "wingbeat" and not chart.to_scale]
-        if charts := cycle or [chart for chart in beat if chart.name == name]:
+        if charts := [chart for chart in beat if name in ("wingbeat", chart.name)]:
             return charts
         if topics := matching(name, first):
             return against_time(topics)
@@ -85,8 +84,6 @@ def chosen(runs: Mapping[str, Signals], names: Sequence[str]) -> list[Chart]:
         raise InputError(f"no plot or signal is named '{name}'. {suggestion(name, known)}")
 
     charts = [chart for name in names for chart in named(name)] if names else against_time(stories)
-    if len({chart.x_label for chart in charts}) > 1:
-        raise InputError(f"{' and '.join(names)} have different x axes; plot them one at a time")
     if not charts:
         raise InputError("nothing moves in this flight; name a signal to plot")
     return charts

@@ -21,12 +21,12 @@ def scale_for(unit: str, peak: float) -> tuple[float, str]:
 def in_shown_units(chart: Chart) -> Chart:
     """Convert the y axis, whose label is its SI unit."""
     values = [np.ravel(y) for series in chart.series for y in (series.y, *(series.band or ()))]
-    levels = [rule.value for rule in chart.rules]
+    levels = [rule.value for rule in chart.rules if rule.axis == "y"]
     factor, unit = scale_for(chart.y_label, np.fmax.reduce(np.abs(np.r_[0, levels, *values])))
 
     def scaled(series: Series) -> Series:
         low, high = (factor * np.asarray(edge) for edge in series.band or (0, 0))
         return replace(series, y=factor * np.asarray(series.y), band=series.band and (low, high))
 
-    rules = [replace(rule, value=factor * rule.value) for rule in chart.rules]
+    rules = [replace(r, value=factor * r.value) if r.axis == "y" else r for r in chart.rules]
     return replace(chart, y_label=unit, series=list(map(scaled, chart.series)), rules=rules)
