@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,8 @@ from twinlift.views.scales import in_shown_units
 
 _FAST = 30
 """Poles this many times further out than the median would squeeze the others into one dot."""
+_BELOW = {"decibels": 80, "degrees": 180}
+"""How far below its critical line a curve is drawn. A delay's phase falls without end."""
 
 
 def poles(sets: Mapping[str, ArrayLike]) -> Chart:
@@ -72,12 +74,12 @@ def bode(loops: Mapping[str, LoopResponse]) -> list[Chart]:
         series, margins = [], []
         for color, (name, loop) in enumerate(loops.items()):
             values = getattr(loop, curve)
-            # The phase of a sampled loop falls without end, far past anything that matters.
-            shown = np.where(values > critical - 270, values, np.nan)
+            shown = np.where(values > critical - _BELOW[curve], values, np.nan)
             series.append(Series(name, loop.hertz, shown, color=color))
             if hertz := getattr(loop, place):
                 value = loop.at(hertz, values)
-                margins.append(f"{name} {abs(value - critical):.3g} {unit}")
+                margin = value - critical if curve == "degrees" else -value
+                margins.append(f"{name} {margin:.3g} {unit}")
                 ends = ([hertz, hertz], [value, critical])
                 series.append(Series(margins[-1], *ends, "dashed", color, listed=False))
                 series.append(Series(margins[-1], [hertz], [value], "points", color, listed=False))
@@ -96,13 +98,13 @@ def bode(loops: Mapping[str, LoopResponse]) -> list[Chart]:
 def corridor(
     speed: ArrayLike, least: ArrayLike, greatest: ArrayLike, chosen: ArrayLike, label: str
 ) -> Chart:
-    """The range of tilt that trims at each airspeed, NaN where none does, and one line within it."""
+    """The tilts that trim at each airspeed, NaN where none does, and one line among them."""
     series = [Series(label, speed, chosen, band=(least, greatest))]
     note = f"band: tilts that trim; line: {label}"
     chart = Chart(
         "Conversion corridor", "Airspeed (m/s)", "rad", series, note=note, name="corridor"
     )
-    return in_shown_units(chart)
+    return replace(in_shown_units(chart), y_label="Tilt (deg)")
 
 
 def lift_against_frequency(
@@ -115,6 +117,9 @@ def lift_against_frequency(
         Series("fit, k f²", smooth, lift_per_hz2 * smooth**2),
         Series("resolved wings", hertz, lift, "points"),
     ]
-    rules = [Rule("y", weight, "weight"), *(Rule("x", f, f"hover, {f:.3g} Hz") for f in hover)]
-    chart = Chart("Mean lift", "Wingbeat frequency (Hz)", "N", series, rules, name="lift")
+    rules = [Rule("y", weight, "weight"), *(Rule("x", f) for f in hover)]
+    note = "".join(f"hovers at {f:.4g} Hz" for f in hover)
+    chart = Chart(
+        "Mean lift", "Wingbeat frequency (Hz)", "N", series, rules, note=note, name="lift"
+    )
     return in_shown_units(chart)

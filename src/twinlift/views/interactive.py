@@ -38,7 +38,7 @@ _AXIS = {
 }
 _LOGARITHMIC = {"type": "log", "dtick": 1, "tickformat": "~g"}
 _STYLES: dict[str, Json] = {
-    "line": {"mode": "lines", "line": {"width": 1.6}},
+    "line": {"mode": "lines", "line": {"width": 1.6, "simplify": False}},
     "dashed": {"mode": "lines", "line": {"width": 1.2, "dash": "5px,3px"}},
     "points": {"mode": "markers", "marker": {"size": 6, "opacity": 0.75}},
     "crosses": {"mode": "markers", "marker": {"size": 9, "symbol": "x-thin"}},
