@@ -1,5 +1,6 @@
 """Turn a mission's setpoints, which may jump, into a path that the vehicle can follow."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import casadi as ca
@@ -21,24 +22,78 @@ class Reference:
 
 def shortened(v: Expr, most: Expr) -> Expr:
     """The vector, no longer than `most`."""
+    if v.numel() == 1:
+        return ca.fmin(ca.fmax(v, -most), most)
     return v * (most / ca.fmax(norm(v, 1e-12), most))
 
 
-def shaped(law: Law, bandwidth: Expr, max_speed: Expr, max_acceleration: Expr) -> Reference:
-    """A critically damped pursuit of the setpoint, logged as `wanted.position` and `.velocity`.
+class Pursuit:
+    """A critically damped pursuit of the setpoint along some world axes.
 
     A smooth setpoint that comes with its velocity and acceleration is followed without lag.
     """
-    position = law.state("reference.position", law.measure("position", NED), NED, "m")
-    velocity = law.state("reference.velocity", law.measure("velocity", NED), NED, "m/s")
-    gap = (law.wanted("position", NED) - position) * law.wanted("holds_position")
-    # No faster than the speed from which half the acceleration can stop it within the gap.
-    braking = ca.sqrt(max_acceleration * norm(gap, 1e-6))
-    closing = shortened(bandwidth / 2 * gap, ca.fmin(max_speed, braking))
-    pull = 2 * bandwidth * (law.wanted("velocity", NED) + closing - velocity)
-    acceleration = law.wanted("acceleration", NED) + shortened(pull, max_acceleration)
-    law.update(position, position + law.period * (velocity + law.period / 2 * acceleration))
-    law.update(velocity, velocity + law.period * acceleration)
-    law.signal("wanted.position", "m", position, NED)
-    law.signal("wanted.velocity", "m/s", velocity, NED)
-    return Reference(position, velocity, acceleration)
+
+    def __init__(
+        self, law: Law, axes: Sequence[str], bandwidth: Expr, lag: Expr = None, restart: Expr = 0
+    ) -> None:
+        """`lag` is the time that the vehicle takes to change its acceleration, if that matters.
+
+        While `restart` holds, the pursuit begins afresh from the vehicle's own motion.
+        """
+        self._law, self._axes, self._bandwidth, self._lag = law, axes, bandwidth, lag
+        self._measured = law.measure("position", axes), law.measure("velocity", axes)
+        self._states = [
+            law.state("reference.position", self._measured[0], axes, "m"),
+            law.state("reference.velocity", self._measured[1], axes, "m/s"),
+        ]
+        self.position, self.velocity = (
+            ca.if_else(restart, measured, state)
+            for measured, state in zip(self._measured, self._states, strict=True)
+        )
+        self.coming = self.velocity
+        """The velocity that the acceleration already asked for will bring."""
+        if lag is not None:
+            self._states.append(law.state("reference.pull", 0, axes, "m/s^2"))
+            self._pulling = ca.if_else(restart, 0, self._states[2])
+            self.coming = self.velocity + lag * self._pulling
+
+    def aim(self, max_speed: Expr, max_acceleration: Expr) -> Expr:
+        """The velocity to tend to: the mission's, and what closes the gap to its position."""
+        law, wanted = self._law, self._law.wanted("velocity", self._axes)
+        gap = law.wanted("position", self._axes) - self.position
+        if self._lag is not None:
+            gap += self._lag * (wanted - self.velocity)
+        # No faster than the speed from which half the acceleration can stop it within the gap.
+        most = ca.fmin(max_speed, ca.sqrt(max_acceleration * norm(gap, 1e-6)))
+        return wanted + law.wanted("holds_position") * shortened(self._bandwidth / 2 * gap, most)
+
+    def pull(self, change: Expr) -> Expr:
+        """The acceleration, before any limit, that makes this change of velocity."""
+        return 2 * self._bandwidth * change
+
+    def advance(self, pull: Expr, planned: Expr, leash: Sequence[Expr] | None = None) -> Reference:
+        """Move on by a tick, under the pursuit's own acceleration and that which was planned.
+
+        It waits for a vehicle that trails by more than the `leash`: a distance, and a speed.
+        """
+        law, felt = self._law, pull
+        if self._lag is not None:
+            felt = self._pulling + law.period / (self._lag + law.period) * (pull - self._pulling)
+            law.update(self._states[2], felt)
+        gain = law.period * (planned + felt)
+        steps = [law.period * (self.velocity + gain / 2), gain]
+        for i, now in enumerate((self.position, self.velocity)):
+            if leash:
+                ahead = (now - self._measured[i]) * ca.copysign(1, steps[i])
+                steps[i] = ca.if_else(ahead < leash[i], steps[i], 0)
+            law.update(self._states[i], now + steps[i])
+        law.signal("wanted.position", "m", self.position, self._axes)
+        law.signal("wanted.velocity", "m/s", self.velocity, self._axes)
+        return Reference(self.position, self.velocity, planned + pull)
+
+
+def shaped(law: Law, bandwidth: Expr, max_speed: Expr, max_acceleration: Expr) -> Reference:
+    """A `Pursuit` along all three axes, logged as `wanted.position` and `.velocity`."""
+    pursuit = Pursuit(law, NED, bandwidth)
+    pull = pursuit.pull(pursuit.aim(max_speed, max_acceleration) - pursuit.velocity)
+    return pursuit.advance(shortened(pull, max_acceleration), law.wanted("acceleration", NED))

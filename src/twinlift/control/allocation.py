@@ -1,0 +1,128 @@
+"""Share a wanted force and moment among the actuators, starting from where they are."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeAlias
+
+import casadi as ca
+from pydantic import Field
+
+from twinlift.assembly import Command
+from twinlift.control.active_set import bounded_minimum
+from twinlift.control.gains import as_gains
+from twinlift.control.law import Law
+from twinlift.kernel import Expr, column
+from twinlift.mechanics.rotation import clamp
+from twinlift.mechanics.tree import _solve_symmetric as solve_symmetric
+from twinlift.plant.vehicle import Values
+from twinlift.schema import Quantity, Table, key
+
+Method: TypeAlias = Literal["bounded", "pseudo-inverse"]
+_Weight = Annotated[Expr, Quantity(above=0)]
+
+_SATURATED_COLUMN = 0.05
+"""The pseudo-inverse's weight on an actuator that was at the end of its range a tick ago."""
+_UNMET = 2e-3
+"""A smaller shortfall, as a share of the weight or of its moment, is not saturation."""
+
+
+class Allocation(Table):
+    """Errors are weighed in the vehicle's weight, and that times its radius of gyration."""
+
+    attitude_weight: _Weight = key("Of an error in the roll or pitch moment", 5.0)
+    lift_weight: _Weight = key("Of an error in lift, or in cruise in forward force", 1.0)
+    heading_weight: _Weight = key("Of an error in the yaw moment", 0.3)
+    effort_weight: _Weight = key("Of an actuator's distance from trim, over its range", 0.04)
+    response_time: Annotated[Expr, Quantity("s", above=0)] = key(
+        "Slower actuators are led, to follow with this lag; by default a third of the longest", None
+    )
+    iterations: Annotated[int | None, Field(ge=1, le=100, strict=True)] = key(
+        "Of the bounded allocator in a tick; by default one more than half the commands", None
+    )
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What the actuators should add to the present wrench, each row over its typical size."""
+
+    error: Expr
+    effectiveness: Expr
+    """How each row changes with each actuator."""
+    weights: Expr
+    preferred: Expr
+    """Where the actuators rest if the demand leaves them a choice."""
+
+
+class Allocator:
+    """It linearises about the measured actuators, so a servo that lags or sticks is allowed for."""
+
+    def __init__(
+        self, law: Law, settings: Allocation, commands: Mapping[str, Command], trim: Values
+    ) -> None:
+        self._law, self._commands = law, commands
+        self._low, self._high, self._lag = (
+            column(getattr(command, name) for command in commands.values())
+            for name in ("low", "high", "lag")
+        )
+        dead_time = max(float(command.delay) for command in commands.values())
+        slowest = float(ca.mmax(self._lag))
+        quickest = min(slowest, max(slowest / 3, 3 * law.period, 3 * dead_time)) + 1e-9
+        weights = dict.fromkeys(name for name in Allocation.model_fields if "weight" in name)
+        self.settings = as_gains(law, "allocation", settings, response_time=quickest, **weights)
+        response = quickest if settings.response_time is None else settings.response_time
+        self.delay = dead_time + ca.fmin(response, slowest)
+        """By which the actuators trail what is asked of them."""
+        # An actuator that has no state of its own is where it was last sent.
+        self._sent = {
+            name: law.state(f"sent.{name}", trim[name], unit=command.unit)
+            for name, command in commands.items()
+            if command.actual is command.symbol
+        }
+        self.actual = column(
+            self._sent[name] if name in self._sent else law.measure(command.actual.name())
+            for name, command in commands.items()
+        )
+
+    def allocate(self, method: Method, demand: Demand, idle: Expr = 0) -> Expr:
+        """Set the law's commands, to zero while `idle`.
+
+        Returns for each row the direction (-1, 0, +1) in which it is not met.
+        """
+        law, span, half_tick = self._law, self._high - self._low, self._law.period / 2
+        lead = ca.fmax((self._lag + half_tick) / (self.settings.response_time + half_tick), 1)
+        stride = lead * span
+        least, most = (room * (1 / stride) for room in self._room())
+
+        B = demand.effectiveness @ ca.diag(span)
+        weighted, effort = ca.diag(demand.weights**2) @ B, self.settings.effort_weight**2
+        H = B.T @ weighted + effort * ca.SX.eye(span.numel())
+        c = weighted.T @ demand.error + (effort / span) * (demand.preferred - self.actual)
+
+        before = law.state("allocation.side", 0, self._commands)
+        if method == "bounded":
+            iterations = self.settings.iterations or 1 + span.numel() // 2
+            change, sides = bounded_minimum(H, c, least, most, before, iterations)
+            limited = ca.sumsqr(sides) > 0
+        else:
+            damping = effort * (_SATURATED_COLUMN**-2 - 1) * ca.fabs(before)
+            wanted = solve_symmetric(H + ca.diag(damping), c)
+            change, unlimited = clamp(wanted, least, most), self.actual + stride * wanted
+            sides = (unlimited > self._high) - (unlimited < self._low)
+            limited = ca.sumsqr(wanted - change) + ca.sumsqr(before) > 0
+        law.update(before, sides)
+
+        commands = clamp(ca.if_else(idle, 0, self.actual + stride * change), self._low, self._high)
+        law.commands = dict(zip(self._commands, ca.vertsplit(commands), strict=True))
+        for name, state in self._sent.items():
+            law.update(state, law.commands[name])
+        unmet = demand.error - B @ change
+        return ca.logic_and(limited, ca.logic_not(idle)) * ((unmet > _UNMET) - (unmet < -_UNMET))
+
+    def _room(self) -> tuple[Expr, Expr]:
+        """How far each command may lie from its actuator: further could not move it faster."""
+        reach = column(
+            c.high - c.low if c.max_rate is None else c.max_rate * (c.lag + self._law.period)
+            for c in self._commands.values()
+        )
+        least, most = (clamp(end - self.actual, -reach, reach) for end in (self._low, self._high))
+        return least, most
