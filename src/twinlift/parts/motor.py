@@ -1,0 +1,98 @@
+"""A brushless motor and its speed controller, as their direct-current equivalent.
+
+The winding's inductance is left out: its time constant is far below the rotor's.
+"""
+
+from typing import Annotated, Literal
+
+import casadi as ca
+
+from twinlift.assembly import Assembly, Role
+from twinlift.assembly.declarations import State
+from twinlift.assembly.electric import draw
+from twinlift.errors import InputError
+from twinlift.kernel import Expr
+from twinlift.mechanics.rotation import clamp
+from twinlift.parts.propeller import Blades
+from twinlift.schema import Pair, Quantity, Range, Table, key, require
+
+_CREEP = 0.05
+"""Below this share of the motor's top speed, friction fades so that it can come to rest."""
+
+
+class Motor(Table):
+    kv: Annotated[float, Quantity("rad/s/V", above=0)] = key('Speed for each volt, as in "400 KV"')
+    resistance: Annotated[float, Quantity("ohm", above=0)] = key("Between two leads")
+    no_load_current: Annotated[float, Quantity("A", at_least=0)] = key("Lost to friction", 0.0)
+    max_current: Annotated[float | None, Quantity("A", above=0)] = key("In the winding", None)
+    efficiency: Annotated[float, Quantity(above=0, at_most=1)] = key(
+        "Of the speed controller", 0.95
+    )
+    braking: bool = key("Whether the speed controller slows the rotor, or lets it coast", True)
+    input: Literal["thrust", "throttle", "pulse"] = key(
+        "The command: a governed thrust or, for the bench, a throttle of 0 to 1 or a pulse width",
+        "thrust",
+    )
+    pulse_range: Annotated[Pair, Range("s", at_least=0)] = key(
+        "The pulse widths of no throttle and of full throttle", (1e-3, 2e-3)
+    )
+
+    def model_post_init(self, _: object) -> None:
+        unused = "pulse_range" in self.model_fields_set and self.input != "pulse"
+        require(not unused, 'pulse_range has no effect without input = "pulse"')
+
+    def governed(
+        self, name: str, vehicle: Assembly, blades: Blades, speed: Expr, torque: Expr, wanted: Expr
+    ) -> Expr:
+        """The rotor's acceleration against the air's `torque`: `wanted`, if the motor can."""
+        load = self._load(name, vehicle, speed, torque)
+        current = (self.kv * blades.inertia) * wanted + load
+        return self._driven(name, vehicle, blades, speed, load, current)
+
+    def throttled(self, name: str, vehicle: Assembly, blades: Blades, inflow: Expr) -> Expr:
+        """The state of the rotor's speed, with a share of the supply's voltage on the winding."""
+        limits, unit = (self.pulse_range, "s") if self.input == "pulse" else ((0.0, 1.0), "")
+        command = vehicle.command(f"{name}.{self.input}", unit, limits, f"{name}.motor.input")
+        throttle = (command.symbol - limits[0]) / (limits[1] - limits[0])
+        supply = _supply(name, vehicle)
+
+        # At rest in still air, the voltage left over drives the current that the propeller needs.
+        spare = ca.fmax(throttle * supply.start - self.resistance * self.no_load_current, 0)
+        drag = self.resistance * self.kv**3 * blades.loads(1.0, 0.0, vehicle.density)[1]
+        settled = 2 * self.kv * spare / (1 + ca.sqrt(1 + 4 * drag * spare))
+        speed = vehicle.state(f"{name}.speed", "rad/s", Role.FREE, settled, self.kv * supply.scale)
+
+        load = self._load(name, vehicle, speed, blades.loads(speed, inflow, vehicle.density)[1])
+        current = (throttle * supply.symbol - speed / self.kv) / self.resistance
+        vehicle.derivative(speed, self._driven(name, vehicle, blades, speed, load, current))
+        return speed
+
+    def _load(self, name: str, vehicle: Assembly, speed: Expr, torque: Expr) -> Expr:
+        """The current that holds the speed."""
+        creep = _CREEP * self.kv * _supply(name, vehicle).scale
+        return self.kv * torque + self.no_load_current * ca.fmin(speed * (1 / creep), 1)
+
+    def _driven(
+        self, name: str, vehicle: Assembly, blades: Blades, speed: Expr, load: Expr, current: Expr
+    ) -> Expr:
+        """The acceleration, with the current brought within what the supply and limits allow."""
+        back_emf, conductance = speed * (1 / self.kv), 1 / self.resistance
+        most = (_supply(name, vehicle).symbol - back_emf) * conductance
+        current = clamp(current, -conductance * back_emf, most)
+        if self.max_current is not None:
+            current = clamp(current, -self.max_current, self.max_current)
+        if not self.braking:
+            current = ca.fmax(current, 0)
+        power = (back_emf + self.resistance * current) * current
+        draw(vehicle, ca.fmax(power * (1 / self.efficiency), power * self.efficiency))
+        vehicle.signal(f"{name}.current", "A", current)
+
+        damping = conductance / self.kv**2 + 2 * blades.constants[1] * speed
+        vehicle.time_scale(f"{name}.propeller.inertia", "the motor's lag", blades.inertia / damping)
+        return (current - load) * (1 / (self.kv * blades.inertia))
+
+
+def _supply(name: str, vehicle: Assembly) -> State:
+    if "battery.voltage" not in vehicle.states:
+        raise InputError("a motor needs a [battery] table", f"{name}.motor")
+    return vehicle.states["battery.voltage"]

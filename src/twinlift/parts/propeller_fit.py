@@ -1,0 +1,108 @@
+"""Fit a propeller's coefficients, as quadratics in the advance ratio, to tables and stand logs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from twinlift.air.atmosphere import SEA_LEVEL_DENSITY, SPEED_OF_SOUND
+from twinlift.errors import InputError
+from twinlift.kernel import Array
+from twinlift.readers.propeller import Chart, StandLog, read_propeller
+from twinlift.schema import DataFile, Pair, Triple
+
+FIGURE_OF_MERIT = 0.6
+"""Assumed where no torque was measured."""
+_USUAL_TIP_MACH = (0.15, 0.55)
+"""Below this the blades' Reynolds number changes the coefficients, and above it compressibility."""
+_FEWEST_ROWS, _LEAST_SWEEP = 3, 0.1
+
+read = lru_cache(maxsize=32)(lambda file: read_propeller(file.path))
+
+
+@dataclass(frozen=True)
+class PropellerFit:
+    thrust: Triple
+    """C_T = T / (ρ n² D⁴) is thrust[0] + thrust[1] J + thrust[2] J²."""
+    power: Triple
+    """Likewise for C_P = P / (ρ n³ D⁵)."""
+    thrust_error: float
+    """Root mean square, over the value at rest. For a stand log, over that at its top speed."""
+    power_error: float | None
+    """None where no torque was measured."""
+    advance: Pair
+    speeds: Pair | None
+    """In turns a second."""
+    rows: int
+
+
+def stated_diameter(files: Sequence[DataFile]) -> float | None:
+    """The diameter that the files give, if any does."""
+    charts = [data for data in map(read, files) if isinstance(data, Chart)]
+    sizes = {chart.diameter: chart.name for chart in charts if chart.diameter}
+    if len(sizes) > 1:
+        cause = f"these are tables of different propellers: {', '.join(sizes.values())}"
+        raise InputError(cause, file=files[0].path)
+    return next(iter(sizes), None)
+
+
+@lru_cache(maxsize=32)
+def fit_propeller(
+    files: tuple[DataFile, ...], diameter: float | None, speeds: Pair | None = None
+) -> PropellerFit:
+    """Only rows within `speeds` count. A stand log needs the `diameter`; a table does not."""
+    rows = np.hstack([_rows(read(file), diameter, speeds) for file in files])
+    advance, speed, thrust, power, weight = rows
+    if len(advance) < _FEWEST_ROWS:
+        within = " within the speeds asked for" if speeds else ""
+        cause = f"a fit needs {_FEWEST_ROWS} rows or more, and there are {len(advance)}{within}"
+        raise InputError(cause, file=files[0].path)
+
+    thrusts, thrust_error = _quadratic(advance, thrust, weight)
+    ideal = abs(thrusts[0]) ** 1.5 * math.sqrt(2 / math.pi)  # By momentum theory.
+    powers, power_error = (ideal / FIGURE_OF_MERIT, 0.0, 0.0), None
+    if (known := np.isfinite(power)).any():
+        powers, power_error = _quadratic(advance[known], power[known], weight[known])
+    if not (thrusts[0] > 0 and powers[0] > 0):
+        cause = "the fit gives no thrust or no power at rest. Add rows at a lower advance ratio"
+        raise InputError(cause, file=files[0].path)
+    speed = speed[np.isfinite(speed)]
+    covered = _span(speed) if speed.size else None
+    return PropellerFit(
+        thrusts, powers, thrust_error, power_error, _span(advance), covered, len(advance)
+    )
+
+
+def _rows(data: Chart | StandLog, diameter: float | None, speeds: Pair | None) -> Array:
+    """Advance ratio, speed, C_T, C_P and weight, for the samples that count."""
+    n = data.speed
+    if isinstance(data, StandLog):
+        assert diameter
+        scale = SEA_LEVEL_DENSITY * n**2 * diameter**4
+        torque = np.nan if data.torque is None else data.torque
+        # A load cell's error is a force, so the coefficients at low speed are the least certain.
+        power, weight = math.tau * torque / (scale * diameter), (n / n.max()) ** 2
+        rows = np.array([0 * n, n, data.thrust / scale, power, weight])
+    else:
+        rows = np.array([data.advance, n, data.thrust, data.power, np.ones_like(n)])
+        if data.diameter and not speeds:
+            low, high = (m * SPEED_OF_SOUND / (math.pi * data.diameter) for m in _USUAL_TIP_MACH)
+            usual = (low <= n) & (n <= high)
+            return rows[:, usual] if usual.sum() >= _FEWEST_ROWS else rows
+    return rows[:, ~((n < speeds[0]) | (n > speeds[1]))] if speeds else rows
+
+
+def _quadratic(advance: Array, values: Array, weight: Array) -> tuple[Triple, float]:
+    """A constant, where the data hold no sweep of the advance ratio."""
+    terms = min(3, len(set(advance))) if np.ptp(advance) >= _LEAST_SWEEP else 1
+    basis = np.column_stack([advance**0, advance, advance * np.abs(advance)])[:, :terms]
+    found = np.linalg.lstsq(basis * weight[:, None], values * weight, rcond=None)[0]
+    error = math.sqrt(np.mean((weight * (basis @ found - values)) ** 2))
+    constant, linear, square = [*found.tolist(), 0.0, 0.0][:3]
+    return (constant, linear, square), error / (abs(constant) or 1.0)
+
+
+def _span(values: Array) -> Pair:
+    return float(values.min()), float(values.max())
