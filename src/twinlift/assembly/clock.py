@@ -1,20 +1,26 @@
 """Parts of a vehicle that act at instants: sensors, delays, turbulence."""
 
+import math
 from typing import TYPE_CHECKING
 
 import casadi as ca
 
+from twinlift.assembly.structure import structural
+from twinlift.errors import InputError
 from twinlift.kernel import Expr, Struct
 
 if TYPE_CHECKING:
     from twinlift.assembly.assembly import Assembly
+
+MOST_TICKS = 500
+"""The length of the longest delay line."""
 
 
 class Clock:
     """Values that change at a fixed rate and are held in between. It first ticks at time zero."""
 
     def __init__(self, name: str, rate: float, time: Expr) -> None:
-        self.name, self.rate = name, rate
+        self.name, self.rate = name, structural(rate)
         self.first = time == 0
         self.held, self.draws = Struct(), Struct()
         self.ideals: dict[str, Expr] = {}
@@ -33,12 +39,28 @@ class Clock:
         """A standard normal number, drawn afresh at each tick from the run's seed."""
         return self.draws.add(f"{self.name}.{len(self.draws)}")
 
-    def delayed(self, name: str, value: Expr, ticks: int, ideal: Expr) -> Expr:
-        """Sample `value`, and hold the sample taken `ticks` ago. The first fills the line."""
-        line = [self.hold(f"{name}.{age}", ideal) for age in range(ticks + 1)]
-        for stage, newer in zip(line, [value, *line], strict=False):
-            self.set(stage, value if newer is value else ca.if_else(self.first, value, newer))
-        return line[-1]
+    def sampled(self, name: str, value: Expr) -> Expr:
+        """`value` as it was at the last tick."""
+        held = self.hold(name, value)
+        self.set(held, value)
+        return held
+
+    def past(self, name: str, value: Expr, seconds: Expr, key: str) -> Expr:
+        """At a tick, `value` as it was `seconds` ago, interpolated between ticks.
+
+        Before the start it is taken to have been steady. The delay was written at `key`.
+        """
+        ticks = round(structural(seconds) * self.rate, 6)
+        if ticks > MOST_TICKS:
+            limit = f"{MOST_TICKS / self.rate:g} s, or {MOST_TICKS} samples"
+            raise InputError(f"this delay is past the limit of {limit}. Check its unit", key)
+        taps = [value]
+        for age in range(math.ceil(ticks)):
+            stage = self.hold(f"{name}.{age}", value)
+            self.set(stage, taps[-1])
+            taps.append(ca.if_else(self.first, value, stage))
+        part = ticks % 1
+        return part * taps[-1] + (1 - part) * taps[-2] if part else taps[-1]
 
 
 def in_flight(vehicle: "Assembly") -> Expr:

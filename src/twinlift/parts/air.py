@@ -13,7 +13,17 @@ from twinlift.assembly.assembly import NED
 from twinlift.errors import suggestion
 from twinlift.kernel import Expr, column
 from twinlift.mechanics.rotation import ORIGIN, clamp, norm, vector
-from twinlift.schema import Duration, Frequency, Length, Quantity, Table, Triple, Vector, key, require
+from twinlift.schema import (
+    Duration,
+    Frequency,
+    Length,
+    Quantity,
+    Table,
+    Triple,
+    Vector,
+    key,
+    require,
+)
 
 _HEIGHT_RATE = 50.0
 """In Hz: how often density and shear follow the vehicle's height."""

@@ -8,7 +8,7 @@ from twinlift.assembly import Assembly, Order, Part, Role
 from twinlift.assembly.electric import draw
 from twinlift.kernel import Expr
 from twinlift.mechanics.rotation import clamp
-from twinlift.schema import Quantity, key, require
+from twinlift.schema import Quantity, key
 
 _NOMINAL, _PLATEAU, _RISE = 3.7, 3.7, 0.5
 """A cell's voltages: on its label, at the foot of its plateau, and from there to full."""

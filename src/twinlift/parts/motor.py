@@ -49,8 +49,10 @@ class Motor(Table):
         current = (self.kv * blades.inertia) * wanted + load
         return self._driven(name, vehicle, blades, speed, load, current)
 
-    def throttled(self, name: str, vehicle: Assembly, blades: Blades, inflow: Expr) -> Expr:
-        """The state of the rotor's speed, with a share of the supply's voltage on the winding."""
+    def throttled(
+        self, name: str, vehicle: Assembly, blades: Blades, inflow: Expr, density: Expr
+    ) -> tuple[Expr, Expr]:
+        """The rotor's speed and acceleration, with a share of the supply's voltage on the winding."""
         limits, unit = (self.pulse_range, "s") if self.input == "pulse" else ((0.0, 1.0), "")
         command = vehicle.command(f"{name}.{self.input}", unit, limits, f"{name}.motor.input")
         throttle = (command.symbol - limits[0]) / (limits[1] - limits[0])
@@ -62,10 +64,11 @@ class Motor(Table):
         settled = 2 * self.kv * spare / (1 + ca.sqrt(1 + 4 * drag * spare))
         speed = vehicle.state(f"{name}.speed", "rad/s", Role.FREE, settled, self.kv * supply.scale)
 
-        load = self._load(name, vehicle, speed, blades.loads(speed, inflow, vehicle.density)[1])
+        load = self._load(name, vehicle, speed, blades.loads(speed, inflow, density)[1])
         current = (throttle * supply.symbol - speed / self.kv) / self.resistance
-        vehicle.derivative(speed, self._driven(name, vehicle, blades, speed, load, current))
-        return speed
+        acceleration = self._driven(name, vehicle, blades, speed, load, current)
+        vehicle.derivative(speed, acceleration)
+        return speed, acceleration
 
     def _load(self, name: str, vehicle: Assembly, speed: Expr, torque: Expr) -> Expr:
         """The current that holds the speed."""

@@ -8,6 +8,7 @@ import casadi as ca
 
 from twinlift.air.atmosphere import SEA_LEVEL_DENSITY
 from twinlift.assembly import Assembly
+from twinlift.assembly.structure import structural
 from twinlift.errors import InputError
 from twinlift.kernel import Expr
 from twinlift.parts.propeller_fit import PropellerFit, fit_propeller, read, stated_diameter

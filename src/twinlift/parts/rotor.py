@@ -1,68 +1,138 @@
-"""A rotor that may tilt."""
+"""A rotor: a plain lag on thrust, or a propeller with its motor."""
 
 from typing import Annotated, Literal
 
-from twinlift.assembly import Assembly, Part, Shape
-from twinlift.assembly.actuators import lag
-from twinlift.assembly.mounting import Orientation, mounting
-from twinlift.assembly.servo import Servo
-from twinlift.mechanics.inertia import RigidInertia
+import casadi as ca
+
+from twinlift.assembly import Assembly, Part, Role, Shape
+from twinlift.assembly.actuators import chase, lag
+from twinlift.assembly.failures import Failures
+from twinlift.errors import InputError
+from twinlift.kernel import Expr
 from twinlift.mechanics.link import Link
-from twinlift.mechanics.rotation import ORIGIN, vector
-from twinlift.schema import Duration, Mass, Point, Quantity, Table, Tensor, key, require
+from twinlift.mechanics.rotation import vector
+from twinlift.parts.motor import Motor
+from twinlift.parts.propeller import Blades, Propeller, report_fit
+from twinlift.parts.rotor_mount import Mount
+from twinlift.schema import Quantity, key, require
 from twinlift.schema.mirror import swapping
 
 _UP = (0.0, 0.0, -1.0)
-_TILT_AXIS = (0.0, -1.0, 0.0)
-"""A positive tilt turns the thrust from up toward forward."""
+_CRAWL = 1e-3
+"""The share of the greatest thrust below which a governed speed is linear in its state."""
 
 
-class Nacelle(Table):
-    mass: Mass = key("Of all that tilts")
-    center_of_mass: Point = key("From the pivot, at zero tilt", ORIGIN)
-    inertia: Tensor = key("About its centre of mass, at zero tilt")
-
-
-class Rotor(Part):
-    """A rotor whose thrust lags its command, on a nacelle that may tilt."""
+class Rotor(Mount, Part):
+    """A rotor on a nacelle that may tilt. Its thrust lags its command, or a propeller makes it."""
 
     table, named = "rotors", True
 
-    parent: str = key("The part that carries it", "body")
-    position: Point = key("The tilt pivot")
-    orientation: Orientation = key(
-        "Roll, pitch and yaw of the mount; at zero, thrust is up", ORIGIN
-    )
-    offset: Point = key("From the pivot to the hub, at zero tilt", ORIGIN)
     spin: Annotated[Literal["cw", "ccw"], swapping("cw", "ccw")] = key("Seen from above")
-    max_thrust: Annotated[float, Quantity("N", above=0)] = key("Greatest thrust")
-    min_thrust: Annotated[float, Quantity("N")] = key("Least thrust", 0.0)
-    time_constant: Duration = key("Lag of the thrust")
+    max_thrust: Annotated[float | None, Quantity("N", above=0)] = key(
+        "Greatest command. With a propeller, a command is the thrust at rest at sea level", None
+    )
+    min_thrust: Annotated[float, Quantity("N")] = key("Least command", 0.0)
+    time_constant: Annotated[float | None, Quantity("s", above=0)] = key("Lag of the thrust", None)
     max_rate: Annotated[float | None, Quantity("N/s", above=0)] = key("Thrust rate limit", None)
     torque_ratio: Annotated[float, Quantity("m", at_least=0)] = key(
-        "Reaction torque over thrust", 0.0
+        "Reaction torque over thrust, without a propeller", 0.0
     )
-    tilt: Servo | None = key("The tilt servo: 0 is thrust up, 90 deg straight ahead", None)
-    nacelle: Nacelle | None = key("The mass that tilts; without it, none does", None)
+    propeller: Propeller | None = key("Makes thrust depend on the air, and gives it spin", None)
+    motor: Motor | None = key("Turns the propeller, from the battery", None)
 
-    def model_post_init(self, _: object) -> None:
-        require(self.min_thrust < self.max_thrust, "min_thrust must be less than max_thrust")
+    def model_post_init(self, context: object) -> None:
+        super().model_post_init(context)
+        require(bool(self.propeller) or not self.motor, "a motor needs a propeller")
+        unused = {"torque_ratio": "a propeller"} if self.propeller else {}
+        if self._throttled:
+            governing = ("max_thrust", "min_thrust", "time_constant", "max_rate")
+            unused |= dict.fromkeys(governing, "a throttle or pulse for its input")
+        else:
+            for name in ("max_thrust", "time_constant"):
+                if getattr(self, name) is None:
+                    raise InputError("this key is required", name)
+            require(self.min_thrust < self.max_thrust, "min_thrust must be less than max_thrust")
+        for name in sorted(unused.keys() & self.model_fields_set):
+            cause = f"this has no effect with {unused[name]}; `unset` drops an inherited key"
+            raise InputError(cause, name)
+        if self.propeller:
+            require(
+                self.min_thrust >= 0, "a propeller turns one way: min_thrust cannot be negative"
+            )
+
+    @property
+    def _throttled(self) -> bool:
+        return self.motor is not None and self.motor.input != "thrust"
+
+    @property
+    def _sense(self) -> int:
+        """A clockwise rotor turns its nacelle anticlockwise, which is a torque along the thrust."""
+        return 1 if self.spin == "cw" else -1
 
     def build(self, name: str, vehicle: Assembly) -> None:
-        limits = (self.min_thrust, self.max_thrust)
-        vehicle.command(f"{name}.thrust", "N", limits, f"{name}.max_thrust")
-        thrust, _ = lag(
-            vehicle, f"{name}.thrust", self.time_constant, f"{name}.time_constant", self.max_rate
-        )
-        at, mass = f"{name}.tilt", self.nacelle
-        joint = self.tilt and self.tilt.joint(vehicle, at, at, _TILT_AXIS, massless=not mass)
-        inertia = mass and RigidInertia.of(mass.mass, mass.center_of_mass, mass.inertia)
-        parent = vehicle.link(self.parent, f"{name}.parent")
-        nacelle = Link(name, parent, self.position, joint, inertia, mounting(self.orientation))
-        vehicle.add_link(nacelle)
+        command, lag_key, radius = f"{name}.thrust", f"{name}.time_constant", None
+        if not self._throttled:
+            vehicle.command(command, "N", (self.min_thrust, self.max_thrust), f"{name}.max_thrust")
+        health = 1.0
+        for failure in vehicle.shared(Failures).of("lost-thrust", name):
+            health *= ca.if_else(
+                failure.active, 0 if failure.setting is None else failure.setting, 1
+            )
 
-        # A clockwise rotor turns its nacelle anticlockwise, which is a torque along the thrust.
-        force = thrust * vector(_UP)
-        torque = (1 if self.spin == "cw" else -1) * self.torque_ratio * force
-        vehicle.load(name, nacelle, force, torque, at=self.offset)
-        vehicle.shapes.append(Shape(name, nacelle, "disc", [self.offset]))
+        if self.propeller:
+            nacelle = self.carrier(name, vehicle)
+            thrust, torque, radius = self._propelled(name, vehicle, nacelle, health)
+        else:
+            thrust = health * lag(vehicle, command, self.time_constant, lag_key, self.max_rate)[0]
+            nacelle, torque = self.carrier(name, vehicle), self.torque_ratio * thrust
+        vehicle.signal(command, "N", thrust)
+        up = vector(_UP)
+        vehicle.load(name, nacelle, thrust * up, self._sense * torque * up, at=self.offset)
+        vehicle.shapes.append(Shape(name, nacelle, "disc", [self.offset], radius))
+
+    def _propelled(
+        self, name: str, vehicle: Assembly, nacelle: Link, health: Expr
+    ) -> tuple[Expr, Expr, Expr]:
+        """The propeller's thrust, torque and radius."""
+        assert self.propeller
+        blades, fit = self.propeller.blades(f"{name}.propeller")
+        inflow, density = -vehicle.air_velocity(nacelle, self.offset)[2], health * vehicle.density
+        if self.motor and self._throttled:
+            speed, acceleration = self.motor.throttled(name, vehicle, blades, inflow, density)
+        else:
+            speed, acceleration = self._governed(name, vehicle, blades, inflow, density)
+        shaft = -self._sense * blades.inertia * vector(_UP)
+        nacelle.spin, nacelle.spin_rate = speed * shaft, acceleration * shaft
+
+        thrust, torque = blades.loads(speed, inflow, density)
+        vehicle.signal(f"{name}.speed", "rad/s", speed)
+        vehicle.signal(f"{name}.torque", "N*m", torque)
+        vehicle.signal(f"{name}.inflow", "m/s", inflow)
+        if fit:
+            report_fit(f"{name}.propeller", vehicle, fit, blades.diameter, speed, inflow)
+        return thrust, torque, blades.diameter / 2
+
+    def _governed(
+        self, name: str, vehicle: Assembly, blades: Blades, inflow: Expr, density: Expr
+    ) -> tuple[Expr, Expr]:
+        """The rotor's speed and acceleration, under a command in newtons.
+
+        The state is the speed, measured as the thrust that it gives at rest. Near a standstill
+        that would be flat, and the rotor could never start, so there it is linear in the speed.
+        """
+        command = vehicle.commands[f"{name}.thrust"]
+        role = Role.FREE if self.motor else Role.ACTUATOR
+        static = vehicle.state(f"{name}.static_thrust", "N", role, command.symbol, command.high)
+        rate = chase(vehicle, f"{name}.thrust", static, self.time_constant, self.max_rate)
+        vehicle.time_scale(f"{name}.time_constant", f"the lag of {name}", self.time_constant)
+
+        crawl = _CRAWL * command.high
+        per_speed = ca.sqrt(blades.constants[0] * ca.fmax(static, crawl))
+        speed, slope = static / per_speed, per_speed * (1 + (static > crawl))
+        acceleration = rate / slope
+        if self.motor:
+            torque = blades.loads(speed, inflow, density)[1]
+            acceleration = self.motor.governed(name, vehicle, blades, speed, torque, acceleration)
+            rate = slope * acceleration
+        vehicle.derivative(static, rate)
+        return speed, acceleration

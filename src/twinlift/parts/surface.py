@@ -13,12 +13,17 @@ from twinlift.assembly import Assembly, Order, Part, Shape
 from twinlift.assembly.assembly import XYZ
 from twinlift.assembly.mounting import Orientation, mounting
 from twinlift.assembly.servo import Servo
+from twinlift.assembly.structure import structural
 from twinlift.kernel import Expr
 from twinlift.mechanics.rotation import ORIGIN, Y, norm, vector
-from twinlift.schema import Length, Pair, Point, Quantity, Range, key
+from twinlift.parts.polar import fit_polar
+from twinlift.schema import File, Length, Pair, Point, Quantity, Range, key, require
+from twinlift.units import display
 
 _STILL = 1e-6
 """In chords a second: the speed below which the angle of attack fades out."""
+_LIGHT_LOAD = 0.02
+"""The share of the weight below which a surface may leave its polar without a notice."""
 _STALL = (math.radians(-14), math.radians(14))
 
 
@@ -54,18 +59,23 @@ class Surface(Part):
     stall: Annotated[Pair, Range("rad", at_least=-1, at_most=1)] = key(
         "Angles of attack of least and of greatest lift", _STALL
     )
+    file: File | None = key("A polar of the aerofoil, in place of the five keys above", None)
     control: Flap | None = key("A control surface; positive is trailing edge down", None)
+
+    def model_post_init(self, _: object) -> None:
+        for name in {"lift_slope", "lift", "drag", "moment", "stall"} & self.model_fields_set:
+            require(not self.file, f"the polar sets {name}; `unset` drops an inherited key")
 
     def build(self, name: str, vehicle: Assembly) -> None:
         parent, R_PS = vehicle.link(self.parent, f"{name}.parent"), mounting(self.orientation)
-        aerofoil = self._aerofoil()
         u, _, w = ca.vertsplit(R_PS.T @ vehicle.air_velocity(parent, self.position))
         speed = norm(ca.vertcat(u, w), _STILL * self.chord)
         per_speed = 1 / speed
-        flap = self._flap(name, vehicle, aerofoil)
-        C_L, C_D, C_m = aerofoil.coefficients(w * per_speed, u * per_speed, *flap)
-
+        sin, cos = w * per_speed, u * per_speed
         scale = (0.5 * self.span * self.chord * vehicle.density) * speed
+        aerofoil = self._fitted(name, vehicle, sin, cos, scale * speed) or self._stated()
+        C_L, C_D, C_m = aerofoil.coefficients(sin, cos, *self._flap(name, vehicle, aerofoil))
+
         force = scale * vector((C_L * w - C_D * u, 0, -C_L * u - C_D * w))
         torque = scale * speed * self.chord * C_m * vector(Y)
         vehicle.load(name, parent, R_PS @ force, R_PS @ torque, at=self.position)
@@ -79,14 +89,37 @@ class Surface(Part):
         points = [ca.vertsplit(vector(self.position) + corner) for corner in outline]
         vehicle.shapes.append(Shape(name, parent, "plate", points))
 
-    def _aerofoil(self) -> Aerofoil:
-        ratio, slope = self.aspect_ratio, self.lift_slope
-        if ratio is None:
-            ratio = self.span / self.chord * (1 + (self.position[1] != 0))
-        if slope is None:
-            slope = math.tau * ratio / (2 + ca.sqrt(4 + ratio**2))  # Helmbold's formula
-        induced = 1 / (math.pi * self.span_efficiency * ratio)
-        return Aerofoil((self.lift, slope), (), (self.moment,), self.stall, self.drag, induced)
+    @property
+    def _ratio(self) -> Expr:
+        if self.aspect_ratio is not None:
+            return self.aspect_ratio
+        return self.span / self.chord * (1 + (self.position[1] != 0))
+
+    @property
+    def _induced(self) -> Expr:
+        return 1 / (math.pi * self.span_efficiency * self._ratio)
+
+    def _stated(self) -> Aerofoil:
+        helmbold = math.tau * self._ratio / (2 + ca.sqrt(4 + self._ratio**2))
+        lift = (self.lift, helmbold if self.lift_slope is None else self.lift_slope)
+        return Aerofoil(lift, (), (self.moment,), self.stall, self.drag, self._induced)
+
+    def _fitted(
+        self, name: str, vehicle: Assembly, sin: Expr, cos: Expr, unit_load: Expr
+    ) -> Aerofoil | None:
+        """The fit to the polar, with its error in the summary, and a notice for leaving it."""
+        if not self.file:
+            return None
+        fit = fit_polar(self.file, structural(self._induced))
+        vehicle.signal(f"{name}.fit_error", "", fit.errors[0])
+        vehicle.figures.append(f"{name}.fit_error")
+        middle, half = sum(fit.angles) / 2, (fit.angles[1] - fit.angles[0]) / 2
+        outside = math.cos(middle) * cos + math.sin(middle) * sin < math.cos(half)
+        loaded = unit_load > _LIGHT_LOAD * vehicle.inertia().mass * vehicle.gravity
+        low, high = (display(angle, "rad", 3) for angle in fit.angles)
+        message = f"the angle of attack was outside the polar ({low} to {high} on this wing)"
+        vehicle.notice(f"{name}.file", message, ca.logic_and(outside, loaded))
+        return fit.aerofoil
 
     def _flap(self, name: str, vehicle: Assembly, aerofoil: Aerofoil) -> tuple[Expr, Expr]:
         """What the control surface adds to the coefficients of lift and moment."""
