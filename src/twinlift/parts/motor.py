@@ -52,7 +52,7 @@ class Motor(Table):
     def throttled(
         self, name: str, vehicle: Assembly, blades: Blades, inflow: Expr, density: Expr
     ) -> tuple[Expr, Expr]:
-        """The rotor's speed and acceleration, with a share of the supply's voltage on the winding."""
+        """The rotor's speed and acceleration, with a share of the supply on the winding."""
         limits, unit = (self.pulse_range, "s") if self.input == "pulse" else ((0.0, 1.0), "")
         command = vehicle.command(f"{name}.{self.input}", unit, limits, f"{name}.motor.input")
         throttle = (command.symbol - limits[0]) / (limits[1] - limits[0])
