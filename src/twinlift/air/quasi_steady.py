@@ -5,28 +5,12 @@ downwash already. The model has no rotational lift, added mass or Reynolds numbe
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import casadi as ca
 
+from twinlift.air.planform import Planform
 from twinlift.kernel import Expr
-
-
-@dataclass(frozen=True)
-class Planform:
-    """All that the closed form needs of an outline. Hats mark r over length and c over chord."""
-
-    length: Expr
-    chord: Expr
-    r: tuple[Expr, ...]
-    """∫ ĉ r̂ᵏ dr̂ for k = 0 to 3."""
-    z: tuple[Expr, ...]
-    """∫ ĉ² r̂ᵏ dr̂ for k = 0 to 2."""
-    z_rd: Expr
-    """∫ ĉ⁴ dr̂."""
-
-    @staticmethod
-    def rectangle(length: Expr, chord: Expr) -> "Planform":
-        return Planform(length, chord, (1, 1 / 2, 1 / 3, 1 / 4), (1, 1 / 2, 1 / 3), 1)
 
 
 @dataclass(frozen=True)
@@ -40,18 +24,25 @@ class Flow:
     n0: Expr
     c1: Expr
     c0: Expr
+    still: Expr
+    """A speed too small to matter, below which the direction of the flow fades smoothly."""
+
+    def at(self, station: Expr) -> tuple[Expr, Expr]:
+        """The velocity along the normal, and toward the leading edge."""
+        return self.n1 * station + self.n0, self.c1 * station + self.c0
 
 
-@dataclass(frozen=True)
-class Pressure:
-    """The pressure on a wing. A positive `force` acts against the normal."""
+class Pressure(NamedTuple):
+    """A load on a wing. Positive forces act against the normal, and toward the trailing edge."""
 
     force: Expr
     span_moment: Expr
-    """The force times its distance from the root."""
+    """The force times its distance from the pivot."""
     chord_moment: Expr
     """The force times its distance behind the feathering axis."""
-    angle_of_attack: Expr
+    edgewise: Expr = 0.0
+    edgewise_moment: Expr = 0.0
+    """The edgewise force times its distance from the pivot."""
 
 
 def normal_coefficient(sin_alpha: Expr, cos_alpha: Expr) -> Expr:
@@ -64,12 +55,16 @@ def center_of_pressure(cos_alpha: Expr) -> Expr:
     return 0.46 + cos_alpha * (-0.286 + square * (0.112 - 0.208 * square))
 
 
-def pressure(wing: Planform, flow: Flow, density: Expr, still: Expr) -> Pressure:
-    """One angle of attack serves the whole wing. Below the speed `still` it fades smoothly."""
-    R, r, z = wing.length, wing.r, wing.z
-    station = R * r[3] / r[2]
-    u_n, u_c = flow.n1 * station + flow.n0, flow.c1 * station + flow.c0
-    per_speed = 1 / ca.sqrt(u_n**2 + u_c**2 + still**2)
+def typical_station(wing: Planform) -> Expr:
+    """Where the force acts under pure flapping. Its angle of attack stands for the wing's."""
+    return wing.length * wing.moments.r[3] / wing.moments.r[2]
+
+
+def pressure(wing: Planform, flow: Flow, density: Expr) -> Pressure:
+    """One angle of attack serves the whole wing."""
+    R, m = wing.length, wing.moments
+    u_n, u_c = flow.at(typical_station(wing))
+    per_speed = 1 / ca.sqrt(u_n**2 + u_c**2 + flow.still**2)
     sin_alpha, cos_alpha = u_n * per_speed, u_c * per_speed
     C_N = normal_coefficient(sin_alpha, cos_alpha)
 
@@ -82,15 +77,15 @@ def pressure(wing: Planform, flow: Flow, density: Expr, still: Expr) -> Pressure
         k = 0.5 * density * wing.chord * R * scale
         return C_N * (a2 * (k * R**2 * m2) + half_a1 * (2 * k * R * m1) + a0 * (k * m0))
 
+    behind_edge = center_of_pressure(cos_alpha) * integral(wing.chord, *m.z)
     return Pressure(
-        force=integral(1, *r[:3]),
-        span_moment=integral(R, *r[1:]),
-        chord_moment=center_of_pressure(cos_alpha) * integral(wing.chord, *z),
-        angle_of_attack=ca.atan2(u_n, u_c),
+        force=integral(1, *m.r[:3]),
+        span_moment=integral(R, *m.r[1:]),
+        chord_moment=behind_edge - integral(wing.chord, *m.ahead),
     )
 
 
 def rotational_damping(wing: Planform, feather_rate: Expr, density: Expr) -> Expr:
     """The torque about the feathering axis that resists feathering."""
-    k = 5 / 8 * density * wing.length * wing.chord**4 * wing.z_rd
+    k = 5 / 8 * density * wing.length * wing.chord**4 * wing.moments.z_rd
     return -k * ca.fabs(feather_rate) * feather_rate

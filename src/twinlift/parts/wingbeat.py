@@ -39,13 +39,14 @@ class Beat:
     top_rate: Expr
 
     @staticmethod
-    def of(vehicle: Assembly, user: str) -> "Beat":
+    def of(vehicle: Assembly, user: str, lead: Expr = 0.0) -> "Beat":
+        """The beat for the part named `user`, whose phase is ahead by `lead`."""
         if "wingbeat.frequency" not in vehicle.states:
             raise InputError("this needs a [wingbeat] table, with the frequency's range", user)
         frequency = vehicle.states["wingbeat.frequency"]
         top = vehicle.commands["wingbeat.frequency"].high
         rates = (math.tau * value for value in (frequency.symbol, frequency.derivative, top))
-        return Beat(vehicle.phase, *rates)
+        return Beat(vehicle.phase + lead, *rates)
 
     @property
     def pace(self) -> Expr:

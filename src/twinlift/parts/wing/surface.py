@@ -1,0 +1,56 @@
+"""Where a wing lies on a link, in whatever axes the link has."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import casadi as ca
+
+from twinlift.air.planform import Planform
+from twinlift.air.quasi_steady import Flow, Pressure
+from twinlift.kernel import Expr
+from twinlift.mechanics.link import Joint, Link
+from twinlift.mechanics.rotation import ORIGIN, Direction, cross, vector
+
+
+@dataclass(frozen=True)
+class Surface:
+    """Its directions are unit vectors at right angles, in the link's axes."""
+
+    link: Link
+    planform: Planform
+    span: Direction
+    """Along the feathering axis, toward the tip."""
+    leading: Direction
+    """Toward the leading edge."""
+    feather: Joint | None = None
+    """The joint that turns it about its span."""
+    pivot: Direction = ORIGIN
+    """The point of the feathering axis from which stations are measured."""
+
+    @cached_property
+    def axis(self) -> Expr:
+        """The span, pointing the way that the feathering joint's axis does."""
+        span = vector(self.span)
+        return ca.sign(ca.dot(span, vector(self.feather.axis))) * span if self.feather else span
+
+    @cached_property
+    def normal(self) -> Expr:
+        """Positive feathering swings the trailing edge away from it."""
+        return cross(self.axis, self.leading)
+
+    def point(self, station: Expr, ahead: Expr = 0.0) -> Expr:
+        return vector(self.pivot) + station * vector(self.span) + ahead * vector(self.leading)
+
+    def flow(self, omega: Expr, velocity: Expr, still: Expr) -> Flow:
+        """From the link's angular velocity, and its origin's velocity through the air."""
+        along = cross(omega, self.span), velocity + cross(omega, self.pivot)
+        n1, n0 = (ca.dot(v, self.normal) for v in along)
+        c1, c0 = (ca.dot(v, vector(self.leading)) for v in along)
+        return Flow(n1, n0, c1, c0, still)
+
+    def wrench(self, load: Pressure) -> tuple[Expr, Expr]:
+        """The force, and the torque about the link's origin."""
+        normal, leading = self.normal, vector(self.leading)
+        force = -load.force * normal - load.edgewise * leading
+        spanwise = cross(self.span, -load.span_moment * normal - load.edgewise_moment * leading)
+        return force, spanwise + load.chord_moment * self.axis + cross(self.pivot, force)
