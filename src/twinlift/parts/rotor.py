@@ -7,6 +7,7 @@ import casadi as ca
 from twinlift.assembly import Assembly, Part, Role, Shape
 from twinlift.assembly.actuators import chase, lag
 from twinlift.assembly.failures import Failures
+from twinlift.assembly.shared import shared
 from twinlift.errors import InputError
 from twinlift.kernel import Expr
 from twinlift.mechanics.link import Link
@@ -74,7 +75,7 @@ class Rotor(Mount, Part):
         if not self._throttled:
             vehicle.command(command, "N", (self.min_thrust, self.max_thrust), f"{name}.max_thrust")
         health = 1.0
-        for failure in vehicle.shared(Failures).of("lost-thrust", name):
+        for failure in shared(vehicle, Failures).of("lost-thrust", name):
             health *= ca.if_else(
                 failure.active, 0 if failure.setting is None else failure.setting, 1
             )
