@@ -72,6 +72,10 @@ class AttitudeLoops:
     ) -> None:
         self._law, self._inertia = law, ca.sparsify(ca.DM(airframe.inertia), 1e-15)
         self.defaults = {a: default_turning(airframe.authorities[a], delay) for a in EULER}
+        # A turn whose servos are taken over by roll or pitch goes on unchecked, so keep it gentle.
+        for limit, share in (("max_rate", 0.6), ("max_acceleration", 1.0)):
+            roll, pitch, yaw = (self.defaults[axis][limit] for axis in EULER)
+            self.defaults["yaw"][limit] = ca.fmin(yaw, share * ca.fmin(roll, pitch))
         self.gains = [
             as_gains(law, axis, table, **self.defaults[axis])
             for axis, table in zip(EULER, tables, strict=True)
@@ -81,10 +85,19 @@ class AttitudeLoops:
         return column(getattr(gains, name) for gains in self.gains)
 
     def wanted_rate(self, error: Expr, feedforward: Expr) -> Expr:
-        """Roll and pitch are limited together, so that the tilt keeps its direction."""
+        """Roll and pitch are limited together, so that the tilt keeps its direction.
+
+        The heading waits while the tilt is far out, since both need the same servos.
+        """
         most = self._each("max_rate")
         share = (self._each("angle_p") / most) * error
-        return most * column([shortened(share[:2], 1), shortened(share[2], 1)]) + feedforward
+        upright = ca.fmax(1 - ca.sumsqr(error[:2]), 0) ** 2
+        limited = column([shortened(share[:2], 1), upright * shortened(share[2], 1)])
+        return most * limited + upright * feedforward
+
+    def heading_urgency(self, rate: Expr) -> Expr:
+        """It multiplies the allocator's weight on yaw. Heading can wait, but a spin cannot."""
+        return ca.fmin(1 + (rate[2] / self.gains[2].max_rate) ** 4, 10)
 
     def moment(self, wanted_rate: Expr, rate: Expr, in_trim: Expr) -> Expr:
         """The wanted moment. `in_trim` is the one that the integrators hold at the start."""

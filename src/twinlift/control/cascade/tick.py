@@ -110,7 +110,8 @@ class Tick:
         forward = airframe.mass * ca.dot(R_WB[:, 0], column([push, -up]))
         error = column([forward, 0, -lift, moment]) - wrench
 
-        weights = {2: settings.lift_weight * regime.lift_share, 5: settings.heading_weight}
+        heading = settings.heading_weight * self.attitude.heading_urgency(self.rate)
+        weights = {2: settings.lift_weight * regime.lift_share, 5: heading}
         weights |= dict.fromkeys((3, 4), settings.attitude_weight)
         if regime.forward_share is not None:
             weights[0] = settings.lift_weight * regime.forward_share
