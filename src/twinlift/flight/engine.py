@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from twinlift.kernel import Array, Expr, Program, Stage
 from twinlift.plant.stepping import stepped
@@ -23,6 +23,9 @@ class Advance:
 class Engine(Hashable, Protocol):
     """Equal engines share one compiled loop."""
 
+    step_share: ClassVar[float]
+    """Its step over that which RK4 needs, for stability and for accuracy alike."""
+
     def advance(self, vehicle: Vehicle, program: Program, step: Expr) -> Advance: ...
 
     def ports(self, state: Values, step: float) -> Mapping[str, Array | int]:
@@ -33,6 +36,8 @@ class Engine(Hashable, Protocol):
 @dataclass(frozen=True)
 class NativeEngine:
     """RK4 over the vehicle's own equations."""
+
+    step_share: ClassVar[float] = 1.0
 
     def advance(self, vehicle: Vehicle, program: Program, step: Expr) -> Advance:
         return Advance(stepped(vehicle, program, step))
