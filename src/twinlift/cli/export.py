@@ -1,18 +1,27 @@
 """`twinlift export`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from twinlift.api.export import export
-from twinlift.cli.common import AsJson, Force, show
+from twinlift.cli.common import AsJson, Force, Settings, scenario_from, show
+from twinlift.errors import InputError
 
 
 def command(
-    kind: Literal["csv", "mat"],
+    kind: Literal["c", "fmu", "mjcf", "csv", "mat"],
     source: str,
     /,
     *,
     out: Path,
+    precision: Literal["float32", "float64"] | None = None,
+    parameters: Annotated[tuple[str, ...], Parameter(name="--parameter", negative=())] = (),
+    platforms: Annotated[
+        tuple[Literal["linux", "windows", "macos"], ...], Parameter(name="--platform", negative=())
+    ] = (),
+    settings: Settings = (),
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -20,10 +29,24 @@ def command(
 
     Parameters
     ----------
+    kind
+        c: the controller. fmu, mjcf: the plant. csv, mat: the signals of a run.
     source
-        A saved run.
+        A scenario or, for csv and mat, a saved run.
     out
-        What to write.
+        The file to write or, for c, the folder.
+    precision
+        For c: float32 (float, the default) or float64 (double).
+    parameters
+        For fmu: one more scenario key that its user can set. Repeatable.
+    platforms
+        For fmu: build only this binary. Repeatable.
     """
-    path = export(kind, source, out, force=force)
+    of_run = kind in ("csv", "mat")
+    if of_run and settings:
+        raise InputError("a run has been flown already, so this has no effect", "--set")
+    options = {"precision": precision, "parameters": parameters, "platforms": platforms}
+    given = {name: value for name, value in options.items() if value}
+    subject = source if of_run else scenario_from(source, settings)
+    path = export(kind, subject, out, force=force, **given)
     show({"file": str(path)}, lambda: f"Wrote {path}", as_json)

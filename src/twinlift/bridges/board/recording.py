@@ -1,0 +1,41 @@
+"""Record what a controller was given, and what it answered, in the simulator's own flight."""
+
+from copy import copy
+from dataclasses import replace
+
+import casadi as ca
+import numpy as np
+
+from twinlift.assembly.declarations import Signal
+from twinlift.bridges.board.interface import Interface
+from twinlift.flight.flying import fly
+from twinlift.flight.log import Log
+from twinlift.flight.loop import Loop
+from twinlift.flight.plan import Plan
+from twinlift.kernel import Array
+
+MOST_TICKS = 50_000
+
+
+def recorded(plan: Plan, interface: Interface) -> Array:
+    """A row a tick: the measurements, the setpoints, and every command of the vehicle."""
+    law, vehicle = copy(plan.loop.law), plan.loop.vehicle
+    inputs = ca.vertsplit(interface.symbols(law))
+    law.signals = {f"input {i}": Signal(symbol, "") for i, symbol in enumerate(inputs)}
+    vars(law).pop("outputs", None)
+    loop = Loop(vehicle, law)
+
+    every = plan.timing.periods["control"]
+    timing = replace(
+        plan.timing,
+        steps=min(plan.timing.steps, MOST_TICKS * every),
+        periods={**plan.timing.periods, "log": every},
+    )
+    log = Log(len(loop.signals), MOST_TICKS + 1)
+    summary = fly(replace(plan, loop=loop, timing=timing), log)
+    if summary["outcome"] == "interrupted":
+        raise KeyboardInterrupt
+    names = [*law.signals, *(f"command.{name}" for name in vehicle.commands)]
+    ticks = -(-summary["steps"] // every)
+    rows = log.rows[:ticks, [list(loop.signals).index(name) for name in names]]
+    return rows[np.isfinite(rows).all(axis=1)]

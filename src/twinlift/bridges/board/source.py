@@ -1,0 +1,108 @@
+"""A controller as C: the law's own graph, behind a header of named structs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import casadi as ca
+
+from twinlift.assembly.assembly import NED
+from twinlift.bridges.board import frames
+from twinlift.bridges.board.interface import Interface
+from twinlift.bridges.board.recording import recorded
+from twinlift.bridges.cgen import Precision, c_functions, identifiers, render
+from twinlift.flight.plan import Plan, plan_of
+from twinlift.flight.scenario import Scenario
+from twinlift.kernel import Array, column
+from twinlift.parts.pwm import Pwm
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+@dataclass(frozen=True)
+class Member:
+    """One number in a struct."""
+
+    identifier: str
+    name: str
+    note: str
+
+
+def controller_files(scenario: Scenario, precision: Precision) -> dict[str, str]:
+    """The text of each file, by name."""
+    plan = plan_of(scenario)
+    interface, law, vehicle = Interface.of(plan), plan.loop.law, scenario.vehicle
+    channels = {name: part for name, part in scenario.parts.items() if isinstance(part, Pwm)}
+    functions = {"law": _tick(plan, interface)}
+    if channels:
+        functions["calibration"] = _calibration(scenario, channels)
+
+    setpoints = {f"wanted.{name}": unit for name, unit in interface.setpoints.items()}
+    inputs = _members([*interface.measured.items(), *setpoints.items()])
+    ranges = [
+        f"{command.unit}, from {float(command.low):.6g} to {float(command.high):.6g}"
+        for command in vehicle.commands.values()
+    ]
+    outputs = _members([*zip(interface.commands, ranges, strict=True), *interface.signals.items()])
+    commands = outputs[: len(ranges)]
+    files = render(
+        _TEMPLATES,
+        scenario=scenario,
+        interface=interface,
+        frames=frames,
+        precision=precision,
+        graphs=c_functions(functions, precision),
+        inputs=inputs,
+        outputs=outputs,
+        commands=commands,
+        spans=[float(c.high - c.low) for c in vehicle.commands.values()],
+        state=_members([(name, law.units.get(name, "")) for name in law.memory], framed=False),
+        gains=_members([(name, law.units[name]) for name in law.gains], framed=False),
+        defaults=list(law.gains.defaults.values()),
+        channels=_members(
+            [(n.removeprefix("pwm."), f"for {c.command}") for n, c in channels.items()]
+        ),
+    )
+    return files | {"recorded.csv": _table([*inputs, *commands], recorded(plan, interface))}
+
+
+def _tick(plan: Plan, interface: Interface) -> ca.Function:
+    """From the memory, gains and inputs, to the next memory and the outputs."""
+    law, vehicle = plan.loop.law, plan.loop.vehicle
+    memory, given, signals = law.flown(vehicle)
+    commands = vehicle.within_limits(plan.start.commands)
+    commands |= zip(law.commands, ca.vertsplit(given), strict=True)
+    logged = dict(zip(law.signals, ca.vertsplit(signals), strict=True))
+    outputs = column([*commands.values(), *(logged[name] for name in interface.signals)])
+    inputs = [law.memory.symbols, law.gains.symbols, interface.symbols(law)]
+    return ca.Function("law", inputs, [ca.densify(memory), ca.densify(outputs)], {"cse": True})
+
+
+def _calibration(scenario: Scenario, channels: Mapping[str, Pwm]) -> ca.Function:
+    """From the commands to pulse widths in microseconds."""
+    vehicle = scenario.vehicle
+    with scenario.naming_files():
+        pulses = column(
+            c.pulse(name, vehicle, vehicle.u[c.command]) for name, c in channels.items()
+        )
+    return ca.Function("calibration", [vehicle.u.symbols], [ca.densify(1e6 * pulses)])
+
+
+def _members(units: list[tuple[str, str]], framed: bool = True) -> list[Member]:
+    names = [name for name, _ in units]
+    return [
+        Member(identifier, name, ", ".join(filter(None, [unit, framed and _frame(name)])))
+        for identifier, (name, unit) in zip(identifiers(names), units, strict=True)
+    ]
+
+
+def _frame(name: str) -> str:
+    vector, _, component = name.rpartition(".")
+    if vector == "attitude":
+        return "quaternion, body to world"
+    return "world axes" if component in NED else "body axes" if component in ("x", "y", "z") else ""
+
+
+def _table(members: list[Member], rows: Array) -> str:
+    lines = [",".join(member.identifier for member in members)]
+    return "\n".join([*lines, *(",".join(map(repr, row)) for row in rows.tolist()), ""])
