@@ -1,5 +1,6 @@
 """Fly a scenario, and keep or open its record."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 from twinlift.api.engines import engine_of
@@ -10,6 +11,7 @@ from twinlift.flight.flying import Progress, fly
 from twinlift.flight.log import Log
 from twinlift.flight.plan import plan_of
 from twinlift.flight.record import Record, columns_of, provenance
+from twinlift.studies.diagnosis import diagnose
 
 
 class Flight(Record):
@@ -62,7 +64,9 @@ def simulate(
         with scenario.naming_files():
             log = Log(len(units), rows)
         summary = fly(plan, log, progress)
-        return Flight(units, summary, about, columns_of(log.rows, units), scenario)
+        flight = Flight(units, summary, about, columns_of(log.rows, units), scenario)
+        _diagnose(flight, external)
+        return flight
 
     from twinlift.flight import storage
 
@@ -71,5 +75,19 @@ def simulate(
         writer.describe(about, fly(plan, Log(len(units), rows, writer.write), progress))
     flight = read(folder)
     flight.known_scenario = scenario
-    storage.write_notes(flight, folder)
+    try:
+        _diagnose(flight, external)
+    finally:
+        storage.write_notes(flight, folder)
     return flight
+
+
+def _diagnose(flight: Flight, external: External | None) -> None:
+    def refly(changes: dict[str, float]) -> str:
+        scenario = flight.scenario.changed(changes)
+        plan = plan_of(scenario, engine_of(scenario))
+        return str(fly(plan, Log(len(plan.loop.signals), 0, lambda _: None))["outcome"])
+
+    controlled = external is not None or flight.scenario.control.closed_loop
+    found = diagnose(flight, controlled, None if external else refly)
+    flight.summary["diagnosis"] = [asdict(diagnosis) for diagnosis in found]

@@ -42,7 +42,13 @@ class Simulator:
         ports = {"setpoints": self._asked, **self._draws, **flyer.engine_ports}
         self._run = flyer.machine.bind(flyer.memory, periods, ports)
         self._log = flyer.machine.bind(flyer.memory, {"log": 1}, {"log": self._row})
-        return self._signals()
+        # Held values have none until their clocks first tick, which the first step will do.
+        clocks = {clock.name: 1 for clock in self._plan.loop.vehicle.clocks}
+        quiet = {name: np.zeros_like(rows) for name, rows in self._draws.items()}
+        flyer.machine.bind(flyer.memory.copy(), clocks | {"log": 1}, quiet | {"log": self._row})(
+            0, 1
+        )
+        return dict(zip(self._names, self._row.tolist(), strict=True))
 
     def step(self, commands: Mapping[str, Any] | None = None) -> dict[str, float]:
         """Fly one control period, and return the signals at its end. Other commands hold."""

@@ -1,6 +1,7 @@
 """A vehicle under construction."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import casadi as ca
 
@@ -28,6 +29,8 @@ MOST_LINKS = 200
 
 class Assembly:
     """Parts add their equations here, as expressions in time, states, commands and held values."""
+
+    parts: Mapping[str, Any]
 
     # Set by the world, the body and the air. B is the root link's frame.
     gravity: Expr
@@ -62,6 +65,8 @@ class Assembly:
         self.phase: Expr = None
         self.when_solved: list[Callable[[Dynamics], None]] = []
         """Called once accelerations are known, to add what depends on them."""
+        self.beyond_tree: InputError | None = None
+        """Why a tree's equations do not describe this vehicle, such as a closed linkage."""
 
     @property
     def floating(self) -> bool:
@@ -70,6 +75,10 @@ class Assembly:
     @property
     def root(self) -> Link:
         return next(iter(self.links.values()))
+
+    def require_tree(self) -> None:
+        if error := self.beyond_tree:
+            raise InputError(error.cause, error.key, error.file)
 
     def link(self, name: str, key: str) -> Link:
         """The link of an earlier part, which the user named at `key`."""

@@ -13,6 +13,7 @@ from twinlift.kernel import Expr, Struct, column, is_symbolic
 from twinlift.mechanics.rotation import clamp
 from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.linear import LinearLoop
+from twinlift.plant.trim import equilibrium
 from twinlift.plant.vehicle import Vehicle
 from twinlift.schema import Frequency, Registry, Table, key
 
@@ -50,6 +51,10 @@ class Law:
                 raise InputError(f"it reads '{entry}', which this vehicle lacks. {hint}", "control")
             self.units[entry] = self._available[entry]
         return _get(self.measured, name, components)
+
+    def offers(self, name: str) -> bool:
+        """Whether the vehicle has this signal to measure."""
+        return name in self._available
 
     def wanted(self, name: str, components: Iterable[str] = ()) -> Expr:
         """A setpoint from the mission, or a vector of them."""
@@ -146,6 +151,10 @@ class Controller(Table):
         A command that the law does not set holds its starting value.
         """
         raise NotImplementedError
+
+    def trim(self, vehicle: Vehicle, flying: Flying) -> Equilibrium:
+        """Of the trims for this flight, the one in which this controller holds the vehicle."""
+        return equilibrium(vehicle, flying)
 
     def law(self, vehicle: Vehicle, hover: Flying) -> Law:
         law = Law(vehicle, 1 / self.rate)

@@ -13,8 +13,9 @@ from twinlift.flight.engine import NATIVE, Engine
 from twinlift.flight.external import External
 from twinlift.flight.loop import Loop
 from twinlift.flight.mission import Mission
+from twinlift.flight.perturbed import perturbed_start
 from twinlift.flight.scenario import Scenario
-from twinlift.flight.start import Start, hover_of, start_of
+from twinlift.flight.start import Start, hover_of
 from twinlift.flight.timing import Timing, timing_of
 from twinlift.kernel import Array
 from twinlift.kernel.program import ticks
@@ -81,17 +82,19 @@ def plan_of(
 ) -> Plan:
     """With `by_hand`, the controller is left out and commands come through the `setpoints`."""
     with scenario.naming_files():
-        vehicle, control, hover = scenario.vehicle, scenario.control, hover_of(scenario)
+        nominal = scenario.nominal
+        vehicle, control, hover = scenario.vehicle, scenario.control, hover_of(nominal)
         controlled = control.closed_loop or external is not None
-        start = start_of(scenario, controlled)
+        start = perturbed_start(scenario, controlled)
         allowed = None if external else controlled
         duration = scenario.run.duration
         mission = Mission(scenario.mission, vehicle, hover, start.commands, allowed, duration)
-        timing = timing_of(scenario, start.state, mission.commands, by_hand or controlled)
+        share = getattr(engine, "step_share", 1.0)
+        timing = timing_of(scenario, start.state, mission.commands, by_hand or controlled, share)
         if external:
             law = external.law(vehicle, timing.control_period)
         else:
-            law = law_of(vehicle, OpenLoop() if by_hand else control, hover)
+            law = law_of(nominal.vehicle, OpenLoop() if by_hand else control, hover)
         return Plan(scenario, _loop(vehicle, law, engine), start, mission, timing, external)
 
 

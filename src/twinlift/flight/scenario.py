@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,11 @@ from twinlift.flight.settings import Initial, Run
 from twinlift.kernel import is_symbolic
 from twinlift.plant.vehicle import Vehicle, assemble
 from twinlift.schema import require, validate
-from twinlift.schema.merging import merged
+from twinlift.schema.merging import flattened, merged
 from twinlift.schema.mirror import mirrored
 from twinlift.schema.table import choose
 
-_OWN_KEYS = ("name", "control", "initial", "mission", "run")
+_OWN_KEYS = ("name", "control", "initial", "mission", "run", "perturbed")
 
 
 class Scenario:
@@ -32,6 +33,12 @@ class Scenario:
             for table in data.keys() - known:
                 hint = suggestion(table, [*known, "extends", "format", "unset"])
                 raise InputError(f"unknown key. {hint}", table)
+            self.nominal = self
+            """The scenario without its `[perturbed]` table: all that the controller knows."""
+            if "perturbed" in data:
+                rest = {table: value for table, value in data.items() if table != "perturbed"}
+                self.nominal = Scenario(replace(document, data=rest))
+                data = self.nominal.document.overridden(_perturbations(data["perturbed"])).data
             self.name = str(data.get("name", Path(document.source).stem))
             self.parts = _parts(data)
             self.control = _control(data.get("control", {}))
@@ -71,6 +78,21 @@ class Scenario:
 
     def __repr__(self) -> str:
         return f"<Scenario {self.name}: {', '.join(self.parts)}; {self.control.kind}>"
+
+
+def may_perturb(key: str) -> bool:
+    """Whether a key describes the vehicle, its surroundings or its start."""
+    return key.partition(".")[0] in (*PARTS.all(), "initial") and key != "initial.trim"
+
+
+def _perturbations(table: Any) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise InputError(f"expected a table of keys, not {table!r}", "perturbed")
+    for key in (values := flattened(table)):
+        if not may_perturb(key):
+            cause = "only the vehicle, its surroundings and its start can be perturbed"
+            raise InputError(cause, f"perturbed.{key}")
+    return values
 
 
 def _parts(data: Mapping[str, Any]) -> dict[str, Part]:

@@ -15,7 +15,10 @@ class Initial(Table):
     velocity: Annotated[Triple | None, Vector("m/s")] = key("North, east, down", None)
     attitude: Annotated[Triple | None, Vector("rad")] = key("Roll, pitch, yaw", None)
     rate: Annotated[Triple | None, Vector("rad/s")] = key("About the body's axes", None)
-    trim: bool | None = key("Whether to start in trim; by default, if there is a controller", None)
+    trim: bool | None = key(
+        "`true` trims at `velocity`, `false` starts at rest; by default a controller hovers",
+        None,
+    )
 
 
 class Run(Table):

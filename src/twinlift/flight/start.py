@@ -1,18 +1,19 @@
 """The state and commands at which a flight begins."""
 
+import math
 from dataclasses import dataclass
 
 import casadi as ca
 
 from twinlift.assembly.assembly import EULER, NED, XYZ
 from twinlift.control.open_loop import read_commands
-from twinlift.errors import InputError, TwinliftError
+from twinlift.errors import InputError
 from twinlift.flight.scenario import Scenario
 from twinlift.flight.settings import Initial
 from twinlift.kernel import Expr
-from twinlift.mechanics.rotation import from_euler
+from twinlift.mechanics.rotation import ORIGIN, from_euler
 from twinlift.plant.equilibrium import Flying
-from twinlift.plant.trim import equilibrium
+from twinlift.plant.trim import confirmed
 from twinlift.plant.vehicle import Vehicle
 
 
@@ -24,9 +25,25 @@ class Start:
 
 
 def hover_of(scenario: Scenario) -> Flying:
-    """Hovering at the scenario's starting place and heading."""
+    """Hovering at the scenario's starting place and heading, in the mean wind.
+
+    With `initial.trim = true`, it moves at the starting velocity.
+    """
     initial = scenario.initial
-    return Flying(position=initial.position, heading=(initial.attitude or (0, 0, 0.0))[2])
+    north, east, down = initial.position
+    position = (north, east, down + min(0.0, _clearance(scenario)))
+    velocity = initial.velocity if initial.trim and initial.velocity else ORIGIN
+    return Flying(velocity, position, heading=(initial.attitude or ORIGIN)[2])
+
+
+def _clearance(scenario: Scenario) -> float:
+    """How high the landing gear is above its stance. A start below that is raised to it."""
+    vehicle = scenario.vehicle
+    if "gear.clearance" not in vehicle.signals or not vehicle.floating:
+        return math.inf
+    commands = vehicle.within_limits({})
+    state = vehicle.at_rest(commands, {n: float(v) for n, v in stated(scenario.initial).items()})
+    return float(vehicle.value(vehicle.signals["gear.clearance"].value, state, commands)[0, 0])
 
 
 def stated(initial: Initial) -> dict[str, Expr]:
@@ -66,10 +83,12 @@ def start_of(scenario: Scenario, controlled: bool) -> Start:
     base = {name: float(value) for name, value in base_states(initial, vehicle).items()}
     given = read_commands(getattr(scenario.control, "commands", {}), vehicle, "control.commands")
     state, commands = None, dict.fromkeys(vehicle.commands, 0.0)
-    if controlled if initial.trim is None else initial.trim:
-        trim = equilibrium(vehicle.freed, hover_of(scenario))
-        if not trim.found:
-            raise TwinliftError("This vehicle has no trim.")
+    hover, clearance = hover_of(scenario), _clearance(scenario)
+    if clearance < 0:
+        base["position.down"] = hover.position[2]
+    if initial.trim or (controlled and initial.trim is None):
+        trim = confirmed(vehicle.freed, scenario.control.trim(vehicle.freed, hover))
+    if (controlled and clearance > 0) if initial.trim is None else initial.trim:
         state, commands = {**trim.state, **base} if vehicle.floating else None, {**trim.commands}
     commands |= given
     return Start(state or vehicle.at_rest(vehicle.within_limits(commands), base), commands)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +93,12 @@ def read(path: str | Path) -> Record:
     if about["format"] != FORMAT:
         cause = f"this Twinlift reads record format {FORMAT}, not {about['format']}. Upgrade it"
         raise InputError(cause, file=path)
+    # A streamed log is closed before it can be diagnosed, so its diagnosis lies beside it.
+    with suppress(OSError, ValueError, KeyError):
+        beside = json.loads(path.with_name(SUMMARY).read_text(encoding="utf-8"))
+        summary.setdefault(
+            "diagnosis", beside["diagnosis"] if beside["final"] == summary["final"] else []
+        )
     path = path.absolute()
     stamp = path.stat().st_mtime_ns
 

@@ -27,9 +27,16 @@ class Timing:
 
 
 def timing_of(
-    scenario: Scenario, start: Values, commands: Sequence[Values], any_command: bool
+    scenario: Scenario,
+    start: Values,
+    commands: Sequence[Values],
+    any_command: bool,
+    share: float = 1.0,
 ) -> Timing:
-    """A step that is accurate at the given commands and, with `any_command`, safe at all."""
+    """A step that is accurate at the given commands and, with `any_command`, safe at all.
+
+    An engine whose integrator is weaker than RK4 takes only a `share` of each bound.
+    """
     vehicle, run = scenario.vehicle, scenario.run
 
     def settled(command_sets: Sequence[Values]) -> list[tuple[Values, Values]]:
@@ -41,10 +48,10 @@ def timing_of(
     if any_command:
         extremes = settled([vehicle.u.unpack(end) for end in vehicle.limits])
         longest, _ = step_bounds(vehicle, [*points, *extremes])
-    if run.step and longest.scale and run.step > longest.seconds * (1 + 1e-9):
+    if run.step and longest.scale and run.step > share * longest.seconds * (1 + 1e-9):
         raise InputError(
             f"{run.step:g} s is too long for {longest.scale.what} ({longest.scale.key}), which "
-            f"allows {longest.seconds:.3g} s at most. Leave the step out to get an accurate one",
+            f"allows {share * longest.seconds:.3g} s at most. Leave it out to get an accurate step",
             "run.step",
         )
 
@@ -56,7 +63,7 @@ def timing_of(
         exact["control"] = loose.pop("control")
     if run.log_rate:
         exact["log"] = loose.pop("log")
-    step = _dividing(run.step or min(accurate.seconds, longest.seconds), exact)
+    step = _dividing(run.step or share * min(accurate.seconds, longest.seconds), exact)
 
     steps = max(1, math.ceil(run.duration / step * (1 - 1e-12)))
     if steps > MOST_STEPS:

@@ -28,6 +28,8 @@ class Joint:
     armature: Expr = 0.0
     """Inertia that only this joint feels, such as a geared rotor's."""
     sliding: bool = False
+    limits: tuple[Expr, Expr] | None = None
+    """Where its stops are, for exports and pictures."""
 
     @property
     def free(self) -> bool:

@@ -76,7 +76,7 @@ def solve(
     bias = _newton_euler(links, omega, gravity, root, {link.joint: 0 for link in free})
     needed = column([*(bias.effort(link) for link in free), *bias.wrenches[links[0]]])
     P = ca.diagcat(ca.SX.eye(len(free)), S)
-    unknowns = _solve_symmetric(P.T @ _mass_matrix(links, free) @ P, -(P.T @ needed))
+    unknowns = solve_symmetric(P.T @ _mass_matrix(links, free) @ P, -(P.T @ needed))
     joints = {link.joint: unknowns[i] for i, link in enumerate(free)}
     dynamics = _newton_euler(links, omega, gravity, root + (P @ unknowns)[-6:], joints)
     return replace(dynamics, support_accelerations=unknowns[len(free) :])
@@ -160,7 +160,7 @@ def _jacobian(link: Link, rows: Mapping[Link, int], size: int) -> Expr:
     return ca.jacobian(ca.vertcat(*motion), speeds)
 
 
-def _solve_symmetric(M: Expr, b: Expr) -> Expr:
+def solve_symmetric(M: Expr, b: Expr) -> Expr:
     """Solve by LDLᵀ from the upper triangle. With leaves first, a tree's zeros stay zero."""
     n = b.numel()
     if n == 0:
@@ -178,3 +178,6 @@ def _solve_symmetric(M: Expr, b: Expr) -> Expr:
     for k in reversed(range(n)):
         x[k] = (x[k] - sum(upper[k][j] * x[j] for j in reversed(range(k + 1, n)))) * reciprocals[k]
     return column(x)
+
+
+_solve_symmetric = solve_symmetric

@@ -16,7 +16,10 @@ from twinlift.plant.vehicle import Vehicle
 _FORCES_FIRST = 100.0
 """Where no trim exists, forces are balanced first, so that a moment's shortfall is well defined."""
 _PREFERENCE = 1e-2
-"""Among many trims, the weight that picks the one nearest level with its commands nearest zero."""
+"""Among many trims, the weight that picks the one nearest level with its commands nearest zero.
+
+A command whose range lies above zero is drawn to the middle of it.
+"""
 
 
 class Balance:
@@ -72,16 +75,24 @@ class Balance:
     def period(self, x: Array, u: Array) -> float | None:
         return None
 
-    def solve(self, flying: Flying, near: Equilibrium | None = None) -> Equilibrium:
-        """The trim, searched for from `near` first if that is given."""
-        given = np.array([*flying.position, *flying.velocity, flying.heading])
-        low, high = self.low.copy(), self.high.copy()
+    def solve(
+        self, flying: Flying, near: Equilibrium | None = None, widened: Sequence[str] = ()
+    ) -> Equilibrium:
+        """The trim, searched for from `near` first. `widened` commands may leave their range."""
+        given, low, high = _given(flying), self.low.copy(), self.high.copy()
+        for index in map(self.names.index, widened):
+            angle = self.vehicle.commands[self.names[index]].unit == "rad"
+            high[index] = np.pi / self.scale[index] if angle else np.inf
+            low[index] = -high[index] if angle or low[index] < 0 else 0
         for name, value in flying.fixed:
             index = self.names.index(name)
             low[index] = high[index] = value / self.scale[index]
         equations = self.model(given)
+        middle = np.where(
+            self.low > 0, np.nan_to_num(self.low / 2) + np.nan_to_num(self.high / 2), 0
+        )
         pull = _PREFERENCE * np.eye(len(self.names))[: 2 + len(self.vehicle.u)]
-        preferred = equations.extended(pull)
+        preferred = equations.extended(pull, middle)
 
         best, least = low, np.inf
         for guess in self._guesses(given, near):
@@ -91,12 +102,36 @@ class Balance:
             if np.abs(residuals).max() < self.tolerance:
                 best = z
                 break
-            weights[3:6] = 1
+            weights[3:6], weights[6:] = 1, 10 * _FORCES_FIRST
             z = minimise(equations.weighted(weights), z, low, high, self.patience[2])
             if not (cost := float(np.linalg.norm(weights * equations.residuals(z)))) >= least:
                 best, least = z, cost
-        x, u, _ = (value.full().ravel() for value in self.point(best, given))
-        residuals = equations.residuals(best)
+        return self._equilibrium(flying, best)
+
+    def level(self, flying: Flying, commands: Mapping[str, float]) -> Equilibrium:
+        """What is left over when it is held level under these commands, its free states settled."""
+        given, count = _given(flying), 2 + len(self.vehicle.u)
+        z = self._guess(self.vehicle.u.pack(commands), given)
+        low, high = self.low.copy(), self.high.copy()
+        low[:count] = high[:count] = z[:count]
+        equations = self.model(given)
+        inner = equations.weighted(np.arange(len(equations.residuals(z))) >= 6)
+        z = minimise(inner, z, low, high, self.patience[1], enough=self.tolerance)
+        return self._equilibrium(flying, z)
+
+    def effects(self, at: Equilibrium) -> Array:
+        """The change on each of `AXES` for a unit of each command, once free states settle."""
+        J, count = (
+            self.model(_given(at.flying)).jacobian(self._unknowns(at)),
+            2 + len(self.vehicle.u),
+        )
+        settling = np.linalg.lstsq(J[6:, count:], J[6:, 2:count], rcond=None)[0]
+        change = J[:6, 2:count] - J[:6, count:] @ settling
+        return np.asarray(self.units[:, None] * change / self.scale[2:count])
+
+    def _equilibrium(self, flying: Flying, z: Array) -> Equilibrium:
+        x, u, _ = (value.full().ravel() for value in self.point(z, _given(flying)))
+        residuals = self.model(_given(flying)).residuals(z)
         return Equilibrium(
             flying,
             self.vehicle.x.unpack(x),
@@ -108,21 +143,29 @@ class Balance:
         )
 
     def guessed_commands(self) -> list[Array]:
-        """Every two-sided command at zero, and then across the commands' ranges."""
-        low, high = self.vehicle.limits
-        neutral = np.where((low < 0) & (high > 0), 0, (low + high) / 2)
+        """Neutral, and then across the commands' ranges."""
+        (low, high), neutral = self.vehicle.limits, self.vehicle.u.pack(self.vehicle.neutral)
         return [neutral, *(low + share * (high - low) for share in (0.5, 0.9, 0.1))]
 
     def _guesses(self, given: Array, near: Equilibrium | None) -> Iterator[Array]:
-        vehicle = self.vehicle
         if near:
-            known = {**near.state, **near.commands, **near.attitude}
-            for c, asked in zip(NED, near.flying.velocity, strict=True):
-                known[f"velocity.{c}"] -= asked
-            yield np.array([known[name] for name in self.names]) / self.scale
+            yield self._unknowns(near)
         for commands in self.guessed_commands():
-            z = np.zeros(len(self.names))
-            z[2 : 2 + len(commands)] = commands
-            starts = vehicle.x.unpack(self.point(z / self.scale, given)[2].full())
-            z[2 + len(commands) :] = [starts[name] for name in self.names[2 + len(commands) :]]
-            yield self.settled(z / self.scale, given)
+            yield self._guess(commands, given)
+
+    def _unknowns(self, at: Equilibrium) -> Array:
+        known = {**at.state, **at.commands, **at.attitude}
+        for c, asked in zip(NED, at.flying.velocity, strict=True):
+            known[f"velocity.{c}"] -= asked
+        return np.array([known[name] for name in self.names]) / self.scale
+
+    def _guess(self, commands: Array, given: Array) -> Array:
+        z, count = np.zeros(len(self.names)), 2 + len(commands)
+        z[2:count] = commands
+        starts = self.vehicle.x.unpack(self.point(z / self.scale, given)[2].full())
+        z[count:] = [starts[name] for name in self.names[count:]]
+        return self.settled(z / self.scale, given)
+
+
+def _given(flying: Flying) -> Array:
+    return np.array([*flying.position, *flying.velocity, flying.heading])

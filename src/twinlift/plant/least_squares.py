@@ -22,10 +22,10 @@ class Model:
             lambda z: weights * self.residuals(z), lambda z: weights[:, None] * self.jacobian(z)
         )
 
-    def extended(self, rows: Array) -> "Model":
-        """With the further residuals `rows @ z`."""
+    def extended(self, rows: Array, wanted: Array) -> "Model":
+        """With the further residuals `rows @ (z - wanted)`."""
         return Model(
-            lambda z: np.concatenate([self.residuals(z), rows @ z]),
+            lambda z: np.concatenate([self.residuals(z), rows @ (z - wanted)]),
             lambda z: np.vstack([self.jacobian(z), rows]),
         )
 

@@ -49,6 +49,7 @@ def linear_model(
     vehicle: Vehicle, state: Mapping[str, float], commands: Mapping[str, float]
 ) -> LinearModel:
     """Exact for a steady vehicle. A flapper's stops and reversals call for finite differences."""
+    vehicle.require_tree()
     x, u, names = vehicle.x.pack(state), vehicle.u.pack(commands), departures(vehicle).names
     if not vehicle.periodic:
         A, B = (matrix.full() for matrix in _steady_jacobians(vehicle)(x, u))

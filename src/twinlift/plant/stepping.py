@@ -18,6 +18,7 @@ _INLINE_BELOW = 600
 
 def stepped(vehicle: Vehicle, program: Program, step: Expr) -> Expr:
     """The state one RK4 step later. What depends only on the program's constants is set up once."""
+    vehicle.require_tree()
     x = vehicle.x.symbols
     x_dot = program.hoist(vehicle.x_dot)
     derivative = subroutine("derivative", [vehicle.time, x], x_dot, _INLINE_BELOW)

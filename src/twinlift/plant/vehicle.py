@@ -71,6 +71,14 @@ class Vehicle(Assembly):
         low, high = ([float(getattr(c, end)) for c in self.commands.values()] for end in _ENDS)
         return np.array(low), np.array(high)
 
+    @cached_property
+    def neutral(self) -> dict[str, float]:
+        """Each angle or two-sided command as near zero as it goes; the rest at mid-range."""
+        low, high = self.limits
+        angle = np.array([command.unit == "rad" for command in self.commands.values()], dtype=bool)
+        centred = (low < 0) | (angle & (low == 0))
+        return self.u.unpack(np.where(centred, np.clip(0, low, high), (low + high) / 2))
+
     def within_limits(self, commands: Values) -> dict[str, float]:
         """Every command, brought into its range. One that is not given is zero."""
         return self.u.unpack(np.clip(self.u.pack(commands), *self.limits))

@@ -71,7 +71,8 @@ class DataTable:
             if shapes:
                 (width, usual), _ = shapes.most_common(1)[0]
                 like = [
-                    len(r) >= width and 2 * n > usual for r, n in zip(rows, counts, strict=True)
+                    len(r) >= width and 2 * n * width > usual * len(r)
+                    for r, n in zip(rows, counts, strict=True)
                 ]
                 return delimiter, like.index(True)
         raise InputError("no rows with two or more columns of numbers were found", file=self.path)

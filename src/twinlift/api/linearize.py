@@ -1,0 +1,106 @@
+"""Linear models, modes and margins."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from twinlift.api.pictured import Pictured
+from twinlift.api.scenarios import Source, load
+from twinlift.errors import InputError, optional, suggestion
+from twinlift.flight.exports import write_mat
+from twinlift.kernel import Array
+from twinlift.studies.linearization import Analysis, analyse, straight_flight
+from twinlift.studies.margins import broken_at
+
+if TYPE_CHECKING:
+    from twinlift.views.chart import Plot
+
+
+@dataclass(frozen=True)
+class Linearization(Analysis, Pictured):
+    """The outputs are the states. A flapper's matrices lead from one beat to the next."""
+
+    @property
+    def states(self) -> list[str]:
+        return self.model.states
+
+    @property
+    def inputs(self) -> list[str]:
+        return self.model.inputs
+
+    @property
+    def A(self) -> Array:
+        return self.model.A
+
+    @property
+    def B(self) -> Array:
+        return self.model.B
+
+    @property
+    def C(self) -> Array:
+        return np.eye(len(self.A))
+
+    @property
+    def D(self) -> Array:
+        return np.zeros_like(self.B)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {
+            "states": self.states,
+            "inputs": self.inputs,
+            "A": self.A.tolist(),
+            "B": self.B.tolist(),
+            "period": self.model.period,
+            "modes": [[mode.exponent.real, mode.exponent.imag] for mode in self.modes],
+            "mode_table": [mode.summary for mode in self.modes],
+            "stable": self.stable,
+            "closed_loop_modes": [mode.summary for mode in self.closed_modes],
+            "margins": {axis: margins.summary for axis, margins in self.margins.items()},
+            "commands": dict(self.trim.commands),
+        }
+
+    def charts(self) -> "Plot":
+        from twinlift.views import analysis
+
+        groups = {"open loop": self.modes, "closed loop": self.closed_modes}
+        poles = {
+            name: np.array([m.exponent for m in modes]) for name, modes in groups.items() if modes
+        }
+        loops = {
+            axis: analysis.LoopResponse(m.frequencies, m.response, m.crossover, m.gain_frequency)
+            for axis, m in self.margins.items()
+        }
+        return [analysis.poles(poles), *(analysis.bode(loops) if loops else [])]
+
+    def to_control(self, axis: str | None = None) -> Any:
+        """The vehicle as a python-control system or, for an `axis`, the loop broken there.
+
+        python-control keeps dots for itself, so names have underscores in their place.
+        """
+        control = optional("control", "control")
+        if axis is None:
+            states, inputs = (
+                [n.replace(".", "_") for n in ns] for ns in (self.states, self.inputs)
+            )
+            names = {"states": states, "outputs": states, "inputs": inputs}
+            return control.ss(self.A, self.B, self.C, self.D, self.model.period or 0, **names)
+        if not self.loop or axis not in self.margins:
+            raise InputError(f"there is no '{axis}' loop. {suggestion(axis, self.margins)}")
+        return control.ss(*broken_at(self.loop, axis), self.loop.period)
+
+    def save(self, path: str | Path, *, force: bool = False) -> Path:
+        """A MATLAB file, for `ss(A, B, C, D, Ts)`."""
+        names = {"states": self.states, "inputs": self.inputs, "outputs": self.states}
+        matrices = {name: getattr(self, name) for name in "ABCD"}
+        return write_mat(matrices | names | {"Ts": self.model.period or 0.0}, path, force)
+
+
+def linearize(
+    scenario: Source, speed: float | str = 0.0, climb: float | str = 0.0
+) -> Linearization:
+    """About hover or straight flight; a vehicle on a stand or pivot, about its start."""
+    scenario = load(scenario)
+    return Linearization(**vars(analyse(scenario, straight_flight(scenario, speed, climb))))

@@ -1,0 +1,58 @@
+"""`twinlift check`."""
+
+import textwrap
+
+from twinlift.api.check import check
+from twinlift.cli.common import AsJson, ScenarioName, Settings, aligned, scenario_from, show
+from twinlift.cli.linearize import margin_table
+from twinlift.cli.trim import command_rows
+from twinlift.plant.vehicle import Vehicle
+from twinlift.studies.check import Verdict
+from twinlift.units import display, shown_in
+
+
+def command(scenario: ScenarioName, /, *, settings: Settings = (), as_json: AsJson = False) -> int:
+    """Find what would stop a vehicle flying."""
+    loaded = scenario_from(scenario, settings)
+    verdict = check(loaded)
+    show(verdict.summary, lambda: _describe(verdict, loaded.vehicle), as_json)
+    return int(verdict.failed)
+
+
+def _describe(verdict: Verdict, vehicle: Vehicle) -> str:
+    facts = [("Mass", display(verdict.mass, "kg", 5))]
+    if verdict.lift_over_weight is not None:
+        facts.append(("Lift over weight", f"{verdict.lift_over_weight:.3g} at most"))
+    for axis, (least, most) in verdict.authority.items():
+        ends = (display(round(x, 12), "N*m", 3) for x in (least, most))
+        facts.append((f"Authority in {axis}", " to ".join(ends)))
+    if verdict.step:
+        facts.append(("Step", display(1e3 * verdict.step, "ms", 3)))
+    lines = aligned(facts, indent="")
+    if verdict.trim:
+        lines += ["", "Hover:", *aligned(command_rows(dict(verdict.trim.commands), vehicle))]
+    if verdict.effects:
+        lines += ["", "Each actuator's effect, in N and in N·m about the centre of mass:"]
+        lines += _effect_table(verdict)
+    if verdict.margins:
+        lines += ["", *margin_table(verdict.margins)]
+    remarks = [f"Note: {note}" for note in verdict.notes]
+    remarks += [
+        f"{f['level'].upper()} {f['key']}: {f['message']}" for f in verdict.summary["findings"]
+    ]
+    if not verdict.findings:
+        remarks.append("Nothing was found that would stop it flying.")
+    wrapped = (textwrap.fill(remark, 100, subsequent_indent="  ") for remark in remarks)
+    return "\n".join([*lines, "", *wrapped])
+
+
+def _effect_table(verdict: Verdict) -> list[str]:
+    rows = [("", "for", "forward", "right", "down", "roll", "pitch", "yaw")]
+    for name, effect in verdict.effects.items():
+        scale, unit = shown_in(effect["unit"])
+        cells = []
+        for values in (effect["force"], effect["moment"]):
+            noise = 1e-4 * max(map(abs, values))
+            cells += [f"{v / scale:+.4g}" if abs(v) > noise else "0" for v in values]
+        rows.append((name, f"+1 {unit}".replace(" °", "°"), *cells))
+    return aligned(rows)

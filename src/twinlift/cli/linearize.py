@@ -1,0 +1,91 @@
+"""`twinlift linearize`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from twinlift import files
+from twinlift.api.linearize import Linearization, linearize
+from twinlift.cli.common import AsJson, Force, ScenarioName, Settings, aligned, scenario_from, show
+from twinlift.cli.pictures import PlotFile, plotted
+from twinlift.cli.trim import Climb, Speed
+from twinlift.studies.margins import Margins
+from twinlift.studies.modes import Mode
+
+_CLOSED_MODES_SHOWN = 12
+
+
+def command(
+    scenario: ScenarioName,
+    /,
+    *,
+    speed: Speed = "0",
+    climb: Climb = "0",
+    out: Path | None = None,
+    plot: PlotFile = None,
+    settings: Settings = (),
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """State space, modes and loop margins.
+
+    Parameters
+    ----------
+    out
+        A .mat file for A, B, C, D and their names.
+    """
+    if out:
+        files.claim(out, force)
+    result = plotted(
+        lambda: linearize(scenario_from(scenario, settings), speed, climb), plot, force
+    )
+    if out:
+        result.save(out, force=force)
+    show(result.summary, lambda: _describe(result), as_json)
+
+
+def _describe(result: Linearization) -> str:
+    kind = "Floquet exponents" if result.model.period else "Modes"
+    lines = [f"{len(result.states)} states, {len(result.inputs)} inputs. {kind}, commands held:"]
+    lines += _mode_table(result.modes)
+    if result.loop:
+        moving = [mode for mode in result.closed_modes if mode.damping is not None]
+        lines += [
+            "",
+            f"The closed loop is {'stable' if result.stable else 'UNSTABLE'}. Its slowest:",
+        ]
+        lines += [*_mode_table(moving[:_CLOSED_MODES_SHOWN]), "", *margin_table(result.margins)]
+    return "\n".join(lines)
+
+
+def _cell(value: float | None, form: str) -> str:
+    return "-" if value is None else form.format(value)
+
+
+def _mode_table(modes: Sequence[Mode]) -> list[str]:
+    rows = [("1/s", "Hz", "damping", "time to", "mostly")]
+    for mode in modes:
+        real, imaginary, time = (
+            round(mode.exponent.real, 3),
+            mode.exponent.imag,
+            mode.time_to_double,
+        )
+        if imaginary > -5e-4:
+            pair = f" ± {imaginary:.3f}i" if imaginary >= 5e-4 else ""
+            change = f"{'double' if time > 0 else 'halve'} {abs(time):.3g} s" if time else "-"
+            figures = (f"{mode.frequency:.3f}", _cell(mode.damping, "{:.2f}"), change)
+            rows.append((f"{real + 0.0:.3f}{pair}", *figures, ", ".join(mode.dominant)))
+    return aligned(rows)
+
+
+def margin_table(margins: Mapping[str, Margins]) -> list[str]:
+    forms = {
+        "gain_db": ("gain up", "{:.1f} dB"),
+        "gain_reduction_db": ("gain down", "{:.1f} dB"),
+        "phase_deg": ("phase", "{:.0f}°"),
+        "delay": ("delay", "{:.3g} s"),
+        "crossover": ("crossover", "{:.3g} Hz"),
+    }
+    rows = [("", *(label for label, _ in forms.values()))]
+    for axis, margin in margins.items():
+        rows.append((axis, *(_cell(margin.summary[k], form) for k, (_, form) in forms.items())))
+    return ["Margins:", *aligned(rows)]

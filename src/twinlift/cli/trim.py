@@ -1,0 +1,39 @@
+"""`twinlift trim`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from twinlift.api.trim import Trim, trim
+from twinlift.cli.common import AsJson, ScenarioName, Settings, aligned, scenario_from, show
+from twinlift.plant.vehicle import Vehicle
+from twinlift.units import display
+
+Speed = Annotated[str, Parameter(help="Ground speed along the heading; a bare number is in m/s.")]
+Climb = Annotated[str, Parameter(help="Rate of climb; a bare number is in m/s.")]
+
+
+def command(
+    scenario: ScenarioName,
+    /,
+    *,
+    speed: Speed = "0",
+    climb: Climb = "0",
+    settings: Settings = (),
+    as_json: AsJson = False,
+) -> None:
+    """Find the steady or periodic equilibrium."""
+    loaded = scenario_from(scenario, settings)
+    found = trim(loaded, speed, climb)
+    show(found.summary, lambda: _describe(found, loaded.vehicle), as_json)
+
+
+def command_rows(commands: dict[str, float], vehicle: Vehicle) -> list[tuple[str, str]]:
+    return [(n, display(round(v, 6), vehicle.commands[n].unit, 6)) for n, v in commands.items()]
+
+
+def _describe(found: Trim, vehicle: Vehicle) -> str:
+    kind = "A periodic orbit; its attitude is that at phase zero" if found.period else "Steady trim"
+    angles = [(name, display(round(x, 6), "rad")) for name, x in found.attitude.items()]
+    rows = [*command_rows(dict(found.commands), vehicle), *angles]
+    return "\n".join([f"{kind} (residual {found.residual:.1g}).", *aligned(rows)])

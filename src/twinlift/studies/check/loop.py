@@ -1,0 +1,64 @@
+"""The step, and the stability and margins of the closed loop."""
+
+import math
+
+from twinlift.errors import InputError
+from twinlift.flight.plan import plan_of
+from twinlift.flight.scenario import Scenario
+from twinlift.flight.start import hover_of
+from twinlift.plant.shortfall import NoTrim
+from twinlift.plant.stepping import step_bounds
+from twinlift.studies.check.verdict import Verdict
+from twinlift.studies.linearization import analyse
+from twinlift.units import display
+
+LEAST_GAIN_MARGIN, LEAST_PHASE_MARGIN = 10 ** (6 / 20), math.radians(30)
+_COARSE = 3
+"""A step this many times the accurate one earns a warning."""
+_REMEDY = "Lower its gains, raise control.rate or its filter's corner, or use quicker actuators."
+
+
+def check(scenario: Scenario, verdict: Verdict) -> None:
+    try:
+        plan = plan_of(scenario)
+    except NoTrim as failure:
+        return verdict.error(failure.shortfall.key, failure.shortfall.message)
+    except InputError as error:
+        if error.key != "run.step":
+            raise
+        return verdict.error(error.key, f"{error.cause}.")
+    vehicle, verdict.step = scenario.vehicle, plan.timing.step
+    _, accurate = step_bounds(
+        vehicle, [(plan.start.state, vehicle.within_limits(plan.start.commands))]
+    )
+    if accurate.scale and verdict.step > _COARSE * accurate.seconds:
+        verdict.warn(
+            "run.step",
+            f"This is coarse for {accurate.scale.what} ({accurate.scale.key}), which wants "
+            f"{accurate.seconds:.3g} s. Leave the step out to get an accurate one.",
+        )
+    if scenario.control.closed_loop and vehicle.floating:
+        _stability(scenario, verdict)
+
+
+def _stability(scenario: Scenario, verdict: Verdict) -> None:
+    analysis = analyse(scenario, hover_of(scenario))
+    verdict.margins = dict(analysis.margins)
+    if analysis.stable is None:
+        verdict.notes.append("This controller gives no linear model, so its margins are unknown.")
+    elif not analysis.stable:
+        mode = analysis.closed_modes[0]
+        doubling = display(mode.time_to_double or 0, "s", 3)
+        return verdict.error(
+            "control",
+            f"The closed loop is unstable: a mode of {', '.join(mode.dominant)} at "
+            f"{display(mode.frequency, 'Hz', 3)} doubles every {doubling}. {_REMEDY}",
+        )
+    for axis, margins in analysis.margins.items():
+        gain, phase = margins.gain or math.inf, abs(margins.phase or math.pi)
+        if gain < LEAST_GAIN_MARGIN or phase < LEAST_PHASE_MARGIN:
+            verdict.warn(
+                "control",
+                f"The {axis} loop has margins of only {20 * math.log10(gain):.1f} dB and "
+                f"{math.degrees(phase):.0f}°; 6 dB and 30° are the least to fly on. {_REMEDY}",
+            )

@@ -1,0 +1,110 @@
+"""The closed loop as a linear model in discrete time, with its sampling, filters and delays."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+import casadi as ca
+import numpy as np
+
+from twinlift.control import Law
+from twinlift.flight.mission import steady_setpoints
+from twinlift.kernel import Array, column
+from twinlift.plant.equilibrium import Equilibrium
+from twinlift.plant.linear import LinearLoop, linear_model, sensitivity
+from twinlift.plant.vehicle import Vehicle
+
+
+def linear_loop(vehicle: Vehicle, law: Law, trim: Equilibrium) -> LinearLoop | None:
+    """None for a flapper whose law cannot say how it acts from beat to beat."""
+    if law.linearised:
+        return law.linearised(trim)
+    if vehicle.periodic:
+        return None
+    plant = linear_model(vehicle, trim.state, trim.commands)
+    x, u = vehicle.x.pack(trim.state), vehicle.u.pack(trim.commands)
+    measure, measure_slopes, law_slopes = _functions(vehicle, law)
+    asked = steady_setpoints(trim.flying) | {f"command.{n}": v for n, v in trim.commands.items()}
+    setpoints = [asked[name] for name in law.setpoints]
+    slopes = law_slopes(measure(x, u), setpoints, law.gains.pack()).full()
+    y_x, y_u = (matrix.full() for matrix in measure_slopes(x, u))
+    driven = [vehicle.u.index(name) for name in law.commands]
+
+    # Each signal is a matrix on the loop's state and the injections, which are known by name.
+    sensor_delays = {n: vehicle.sensor_delays.get(n, 0.0) / law.period for n in law.measured}
+    command_delays = {n: float(vehicle.commands[n].delay) / law.period for n in law.commands}
+    groups = {
+        "plant": plant.states,
+        "memory": [f"control.{name}" for name in law.memory],
+        "held": [f"command.{name}" for name in law.commands] if y_u.any() else [],
+        "sensors": _line_names("sensed", sensor_delays),
+        "commands": _line_names("command", command_delays),
+    }
+    states = [name for names in groups.values() for name in names]
+    edges = np.cumsum([len(names) for names in groups.values()])
+    now, memory, held, sensor_lines, command_lines, injected = np.split(
+        np.eye(len(states) + len(law.probes)), edges
+    )
+    truth = y_x @ now + (y_u[:, driven] @ held if len(held) else 0)
+    measured, next_sensor_lines = _delayed(truth, sensor_lines, sensor_delays)
+    outputs = slopes @ np.vstack([memory, measured, injected])
+    next_memory, commands, demands = np.split(outputs, np.cumsum([len(memory), len(driven)]))
+    applied, next_command_lines = _delayed(commands, command_lines, command_delays)
+    A, B = _held_for(law.period, plant.A, plant.B[:, driven])
+    after = np.vstack(
+        [
+            A @ now + B @ applied,
+            next_memory,
+            commands[: len(held)],
+            next_sensor_lines,
+            next_command_lines,
+        ]
+    )
+    (A, B), (C, D) = np.hsplit(after, [len(states)]), np.hsplit(demands, [len(states)])
+    return LinearLoop(states, list(law.probes), A, B, C, D, law.period)
+
+
+@lru_cache(maxsize=16)
+def _functions(vehicle: Vehicle, law: Law) -> tuple[ca.Function, ca.Function, ca.Function]:
+    """The measurements, their slopes, and the law's slopes with its memory as it starts."""
+    readings = column(vehicle.sensed.get(n, vehicle.signals[n].value) for n in law.measured)
+    outputs = column(law.outputs[name] for name in ("memory", "commands", "probes"))
+    memory, measured, injections = law.memory.symbols, law.measured.symbols, law.injections.symbols
+    given = [measured, law.setpoints.symbols, law.gains.symbols]
+    slopes = ca.jacobian(outputs, column([memory, measured, injections]))
+    general = ca.Function("slopes", [memory, injections, *given], [slopes])
+    # A start may be written in other states, whose own starts the first tick then uses.
+    starts = ca.substitute(law.starts, memory, 0 * memory)
+    symbols = [ca.MX.sym("given", entry.numel()) for entry in given]
+    first = ca.Function("starts", given, [starts])(*symbols)
+    in_trim = ca.Function("in_trim", symbols, [general(first, 0, *symbols)])
+    return vehicle.function(readings), sensitivity(vehicle, readings), in_trim
+
+
+def _held_for(period: float, A: Array, B: Array) -> Sequence[Array]:
+    """The exact step of a continuous model whose input is held."""
+    from scipy.linalg import expm
+
+    n, m = B.shape
+    return np.hsplit(expm(period * np.block([[A, B], [np.zeros((m, n + m))]]))[:n], [n])
+
+
+def _line_names(prefix: str, delays: Mapping[str, float]) -> list[str]:
+    return [f"{prefix}.{n}[-{age + 1}]" for n, d in delays.items() for age in range(_length(d))]
+
+
+def _length(delay: float) -> int:
+    return math.ceil(delay - 1e-9)
+
+
+def _delayed(signals: Array, lines: Array, delays: Mapping[str, float]) -> tuple[Array, Array]:
+    """Signals delayed by so many ticks, a part of one by interpolation, and the next lines."""
+    delayed, shifted, used = signals.copy(), lines.copy(), 0
+    for row, delay in enumerate(delays.values()):
+        if length := _length(delay):
+            history = np.vstack([signals[row], lines[used : used + length]])
+            early = length - delay
+            delayed[row] = (1 - early) * history[-1] + early * history[-2]
+            shifted[used : used + length] = history[:-1]
+            used += length
+    return delayed, shifted

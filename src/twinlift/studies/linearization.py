@@ -1,0 +1,74 @@
+"""A scenario's vehicle and closed loop as linear models, about a trim."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from twinlift.errors import InputError
+from twinlift.flight.plan import law_of
+from twinlift.flight.scenario import Scenario
+from twinlift.flight.start import hover_of, start_of
+from twinlift.plant.equilibrium import Equilibrium, Flying
+from twinlift.plant.linear import LinearLoop, LinearModel, linear_model
+from twinlift.plant.trim import confirmed
+from twinlift.schema import Quantity
+from twinlift.studies.closed_loop import linear_loop
+from twinlift.studies.margins import Margins, margins_of
+from twinlift.studies.modes import Mode, modes_of
+
+
+def straight_flight(scenario: Scenario, speed: Any = 0.0, climb: Any = 0.0) -> Flying:
+    """Along the starting heading at a ground speed, and upward at a rate of climb."""
+    rates = []
+    for name, value in (("speed", speed), ("climb", climb)):
+        try:
+            rates.append(Quantity("m/s").read(value))
+        except ValueError as error:
+            raise InputError(str(error), name) from None
+    hover = hover_of(scenario)
+    north, east = rates[0] * math.cos(hover.heading), rates[0] * math.sin(hover.heading)
+    return replace(hover, velocity=(north + 0.0, east + 0.0, 0.0 - rates[1]))
+
+
+def trim_of(scenario: Scenario, flying: Flying) -> Equilibrium:
+    """The trim that the scenario's controller would hold. `NoTrim` says why there is none."""
+    with scenario.naming_files():
+        return confirmed(scenario.vehicle, scenario.control.trim(scenario.vehicle, flying))
+
+
+@dataclass(frozen=True)
+class Analysis:
+    trim: Equilibrium
+    model: LinearModel
+    modes: list[Mode]
+    loop: LinearLoop | None
+    closed_modes: list[Mode]
+    margins: Mapping[str, Margins]
+
+    @property
+    def stable(self) -> bool | None:
+        """Whether the closed loop is, if there is one."""
+        return not any(mode.unstable for mode in self.closed_modes) if self.loop else None
+
+
+def analyse(scenario: Scenario, flying: Flying) -> Analysis:
+    """A vehicle on a stand or pivot is linearised about its start."""
+    vehicle, control = scenario.vehicle, scenario.control
+    with scenario.naming_files():
+        if vehicle.floating:
+            trim = trim_of(scenario, flying)
+        else:
+            if any(flying.velocity):
+                raise InputError("a held vehicle has no speed; give it air.wind", "body.fixed")
+            start = start_of(scenario, control.closed_loop)
+            trim = Equilibrium(flying, start.state, vehicle.within_limits(start.commands), 0, False)
+        model, loop = linear_model(vehicle, trim.state, trim.commands), None
+        if control.closed_loop and vehicle.floating:
+            loop = linear_loop(vehicle, law_of(scenario.nominal.vehicle, control, flying), trim)
+    modes = modes_of(model.A, model.states, model.period)
+    if loop is None:
+        return Analysis(trim, model, modes, None, [], {})
+    return Analysis(
+        trim, model, modes, loop, modes_of(loop.A, loop.states, loop.period), margins_of(loop)
+    )

@@ -1,0 +1,90 @@
+"""Gain, phase and delay margins, with the loop broken at one axis and the others closed."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from twinlift.kernel import Array
+from twinlift.plant.linear import LinearLoop
+
+_DECADES, _POINTS = 4, 400
+
+
+@dataclass(frozen=True)
+class Margins:
+    """Each is None where the loop never reaches the crossing that defines it."""
+
+    frequencies: Array
+    """In Hz."""
+    response: Array
+    """The open loop, for negative feedback."""
+    gain: float | None
+    """The factor by which the gain may rise."""
+    gain_frequency: float | None
+    gain_reduction: float | None
+    """The factor, below one, to which it may fall."""
+    phase: float | None
+    """In radians."""
+    crossover: float | None
+    delay: float | None
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {
+            "gain": self.gain,
+            "gain_db": self.gain and 20 * math.log10(self.gain),
+            "gain_reduction_db": self.gain_reduction and -20 * math.log10(self.gain_reduction),
+            "gain_frequency": self.gain_frequency,
+            "phase": self.phase,
+            "phase_deg": self.phase and math.degrees(self.phase),
+            "crossover": self.crossover,
+            "delay": self.delay,
+        }
+
+
+def broken_at(loop: LinearLoop, axis: str) -> tuple[Array, Array, Array, Array]:
+    """A, B, C and D of the open loop of one axis, for negative feedback."""
+    i = loop.axes.index(axis)
+    B, C, D = loop.B[:, [i]], loop.C[[i]], loop.D[i, i]
+    return loop.A - B @ C / (1 + D), B / (1 + D), -C / (1 + D), np.array([[-D / (1 + D)]])
+
+
+def margins_of(loop: LinearLoop) -> dict[str, Margins]:
+    from scipy.linalg import schur
+
+    frequencies = np.logspace(-_DECADES, 0, _POINTS) / (2 * loop.period)
+    z = np.exp(1j * math.tau * frequencies * loop.period)
+    # In triangular form, one back-substitution serves every frequency at once.
+    T, Q = schur(loop.A, output="complex")
+    x = np.repeat((Q.conj().T @ loop.B)[:, :, None], _POINTS, axis=2)
+    for k in reversed(range(len(T))):
+        x[k] = (x[k] + np.tensordot(T[k, k + 1 :], x[k + 1 :], 1)) / (z - T[k, k])
+    closed = np.einsum("ik,kif->if", loop.C @ Q, x) + np.diag(loop.D)[:, None]
+    return {
+        axis: _margins(frequencies, -t / (1 + t)) for axis, t in zip(loop.axes, closed, strict=True)
+    }
+
+
+def _margins(frequencies: Array, response: Array) -> Margins:
+    magnitude, phase = np.log(np.abs(response) + 1e-300), np.unwrap(np.angle(response))
+
+    def crossings(signal: Array, *others: Array) -> list[tuple[float, ...]]:
+        """The frequency, and the other curves' values, wherever a curve passes zero."""
+        k = np.flatnonzero(np.sign(signal[:-1]) * np.sign(signal[1:]) < 0)
+        share = signal[k] / (signal[k] - signal[k + 1])
+        curves = [c[k] + share * (c[k + 1] - c[k]) for c in (np.log(frequencies), *others)]
+        return list(zip(np.exp(curves[0]).tolist(), *(c.tolist() for c in curves[1:]), strict=True))
+
+    # The cosine of half the phase is zero at every odd multiple of 180 degrees.
+    limits = [(math.exp(-m), f) for f, m in crossings(np.cos(phase / 2), magnitude) if abs(m) < 20]
+    if response[-1].real < -1e-9:
+        limits.append((-1 / float(response[-1].real), float(frequencies[-1])))
+    gain, gain_frequency = min((limit for limit in limits if limit[0] > 1), default=(None, None))
+    reduction = max((factor for factor, _ in limits if factor <= 1), default=None)
+    lags = [((angle + math.pi) % math.tau, f) for f, angle in crossings(magnitude, phase)]
+    angles = [(math.remainder(lag, math.tau), f) for lag, f in lags]
+    angle, crossover = min(angles, key=lambda pair: abs(pair[0]), default=(None, None))
+    delay = min((lag / (math.tau * f) for lag, f in lags), default=None)
+    return Margins(frequencies, response, gain, gain_frequency, reduction, angle, crossover, delay)
