@@ -8,7 +8,6 @@ from twinlift.assembly.assembly import Assembly
 from twinlift.assembly.clock import in_flight
 from twinlift.assembly.declarations import Role
 from twinlift.assembly.failures import Failures
-from twinlift.assembly.shared import shared
 from twinlift.kernel import Expr
 from twinlift.mechanics.rotation import clamp
 from twinlift.schema import Quantity, Table, key
@@ -64,7 +63,7 @@ def chase(
     command.actual, command.lag, command.max_rate = value, trail, max_rate
     at = key.rpartition(".")[0]
     error = flaws.error(vehicle, name, value, at) if flaws else command.symbol - value
-    for failure in shared(vehicle, Failures).of("stuck", name):
+    for failure in vehicle.shared(Failures).of("stuck", name):
         stuck = (
             value if failure.setting is None else clamp(failure.setting, command.low, command.high)
         )

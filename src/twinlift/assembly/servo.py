@@ -5,7 +5,6 @@ from typing import Annotated
 
 from twinlift.assembly.actuators import Flaws, lag, servo
 from twinlift.assembly.assembly import Assembly
-from twinlift.assembly.shared import shared
 from twinlift.errors import InputError, suggestion
 from twinlift.kernel import Expr
 from twinlift.mechanics.link import Joint
@@ -37,7 +36,7 @@ class Servo(Flaws):
             motion = [*lag(vehicle, name, tau, lag_key, self.max_rate, self), 0.0]
         else:
             motion = [*servo(vehicle, name, 2 / tau, lag_key, 1.0, self.max_rate, self)]
-        shared(vehicle, _Leaders)[name] = (self, massless, motion)
+        vehicle.shared(_Leaders)[name] = (self, massless, motion)
         return Joint(name, axis, *motion)
 
     def _leader(self, vehicle: Assembly, name: str, at: str, massless: bool) -> list[Expr]:
@@ -45,7 +44,7 @@ class Servo(Flaws):
         table, _, hinge = name.split(".")
         leaders = {
             other.split(".")[1]: entry
-            for other, entry in shared(vehicle, _Leaders).items()
+            for other, entry in vehicle.shared(_Leaders).items()
             if other.startswith(f"{table}.") and other.endswith(f".{hinge}")
         }
         if self.follows not in leaders:

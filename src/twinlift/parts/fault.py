@@ -6,7 +6,6 @@ import casadi as ca
 
 from twinlift.assembly import Assembly, Order, Part
 from twinlift.assembly.failures import Failure, Failures
-from twinlift.assembly.shared import shared
 from twinlift.errors import InputError, suggestion
 from twinlift.schema import Quantity, key, require
 
@@ -38,13 +37,13 @@ class Fault(Part):
         if self.duration is not None:
             active = ca.logic_and(active, vehicle.time <= self.at + self.duration)
         vehicle.signal(name, "", active)
-        failures = shared(vehicle, Failures)
+        failures = vehicle.shared(Failures)
         setting = self.angle if self.kind == "stuck" else self.remaining
         failures.planned[self.kind, self.target].append(Failure(active, setting))
         vehicle.when_solved.append(lambda _: self._check_target(name, vehicle))
 
     def _check_target(self, name: str, vehicle: Assembly) -> None:
-        if self.target not in (known := shared(vehicle, Failures).targets[self.kind]):
+        if self.target not in (known := vehicle.shared(Failures).targets[self.kind]):
             cause = f"nothing named '{self.target}' can fail in this way."
             raise InputError(f"{cause} {suggestion(self.target, known)}", f"{name}.target")
         if self.angle is not None and vehicle.commands[self.target].unit != "rad":

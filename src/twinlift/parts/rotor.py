@@ -7,7 +7,6 @@ import casadi as ca
 from twinlift.assembly import Assembly, Part, Role, Shape
 from twinlift.assembly.actuators import chase, lag
 from twinlift.assembly.failures import Failures
-from twinlift.assembly.shared import shared
 from twinlift.errors import InputError
 from twinlift.kernel import Expr
 from twinlift.mechanics.link import Link
@@ -21,6 +20,8 @@ from twinlift.schema.mirror import swapping
 _UP = (0.0, 0.0, -1.0)
 _CRAWL = 1e-3
 """The share of the greatest thrust below which a governed speed is linear in its state."""
+_BRISKEST = 2.0
+"""Top speeds in one time constant. From rest, a lag on thrust would take an endless torque."""
 
 
 class Rotor(Mount, Part):
@@ -75,7 +76,7 @@ class Rotor(Mount, Part):
         if not self._throttled:
             vehicle.command(command, "N", (self.min_thrust, self.max_thrust), f"{name}.max_thrust")
         health = 1.0
-        for failure in shared(vehicle, Failures).of("lost-thrust", name):
+        for failure in vehicle.shared(Failures).of("lost-thrust", name):
             health *= ca.if_else(
                 failure.active, 0 if failure.setting is None else failure.setting, 1
             )
@@ -134,6 +135,8 @@ class Rotor(Mount, Part):
         if self.motor:
             torque = blades.loads(speed, inflow, density)[1]
             acceleration = self.motor.governed(name, vehicle, blades, speed, torque, acceleration)
-            rate = slope * acceleration
-        vehicle.derivative(static, rate)
+        else:
+            top = ca.sqrt(command.high / blades.constants[0])
+            acceleration = ca.fmin(acceleration, _BRISKEST * top / self.time_constant)
+        vehicle.derivative(static, slope * acceleration)
         return speed, acceleration

@@ -9,7 +9,6 @@ import casadi as ca
 from twinlift.assembly import Assembly, Order, Part
 from twinlift.assembly.assembly import EULER, NED, XYZ
 from twinlift.assembly.failures import Failures
-from twinlift.assembly.shared import shared
 from twinlift.errors import InputError
 from twinlift.kernel import Expr, column
 from twinlift.mechanics.rotation import ORIGIN, cross, perturbed, to_euler
@@ -33,7 +32,7 @@ class Probe:
     def __init__(self, name: str, vehicle: Assembly, sensor: Sensor) -> None:
         self.name, self.vehicle, self.delay = name, vehicle, sensor.delay
         self.clock = vehicle.clock(name, sensor.rate)
-        self._failures = shared(vehicle, Failures).of("frozen", name)
+        self._failures = vehicle.shared(Failures).of("frozen", name)
 
     def read(self, signal: str, components: Sequence[str] = ()) -> Expr:
         """At a tick, a signal as it was one delay ago."""
