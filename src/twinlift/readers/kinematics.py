@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,10 +51,10 @@ def series_through(turns: Array, angles: Array, harmonics: int | None) -> Series
 
 def _coefficients(table: DataTable, headings: Sequence[str], unit: str | None) -> Series:
     orders = table.numbers(table.column("n", "harmonic", "order")).tolist()
-    a, b = (
-        table.quantity(table.column(*(f"{h}_{part}" for h in headings)), "rad", unit).tolist()
-        for part in "ab"
-    )
+    columns = [table.column(*(f"{heading}_{part}" for heading in headings)) for part in "ab"]
+    if columns[0].unit == "A":  # The suffix names a coefficient here, not amperes.
+        columns[0] = replace(columns[0], unit=None)
+    a, b = (table.quantity(column, "rad", unit).tolist() for column in columns)
     terms: dict[int, tuple[float, float]] = {}
     for row, n in enumerate(orders):
         if n not in range(MOST_HARMONICS + 1) or n in terms:
