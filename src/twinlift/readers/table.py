@@ -54,6 +54,15 @@ class DataTable:
         """The line of the file that each row came from."""
         self._rows = [lines[number - 1] for number in self.line_numbers]
         self.columns = self._read_header(sample[:first])
+        if self._delimiter == ",":
+            self._refuse_extra_cells()
+
+    def _refuse_extra_cells(self) -> None:
+        """An unquoted decimal comma would move every later value into the wrong column."""
+        width = len(self.columns)
+        for index, row in enumerate(self._rows):
+            if row.rstrip(", ").count(",") >= width and any(self._split(row, ",")[width:]):
+                raise self.error(index, f"it has more than {width} values. Use decimal points")
 
     def _split(self, line: str, delimiter: str | None) -> list[str]:
         try:
@@ -74,7 +83,15 @@ class DataTable:
                     len(r) >= width and 2 * n * width > usual * len(r)
                     for r, n in zip(rows, counts, strict=True)
                 ]
-                return delimiter, like.index(True)
+                first = like.index(True)
+                # A first row with gaps or text in it still belongs, and must not be lost.
+                while (
+                    first
+                    and len(rows[first - 1]) == width
+                    and _NUMBER.fullmatch(rows[first - 1][0])
+                ):
+                    first -= 1
+                return delimiter, first
         raise InputError("no rows with two or more columns of numbers were found", file=self.path)
 
     def _read_header(self, above: Sequence[str]) -> list[Column]:

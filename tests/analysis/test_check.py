@@ -1,0 +1,70 @@
+import pytest
+from support import shared
+
+import twinlift
+from twinlift.flight.document import built_ins
+
+
+def findings(source, overrides):
+    return twinlift.check(twinlift.load(source, overrides)).findings
+
+
+@pytest.mark.parametrize("name", built_ins())
+def test_every_built_in_passes_with_no_warning(cli, name):
+    result = cli("check", name, "--json")
+    assert (result.status, result.json["findings"]) == (0, [])
+    assert "Nothing was found" in cli("check", name).out
+
+
+def test_rotors_ahead_of_the_centre_of_mass_are_named_as_the_cause(cli):
+    result = cli("check", shared("examples/bicopter-cannot-hover.toml"), "--json")
+    finding = result.json["findings"][0]
+    assert (result.status, finding["level"], finding["key"]) == (1, "error", "rotors.left.position")
+    # The weight times 0.35 m when level, and times 0.1 m with the rotors tilted 90 degrees.
+    for part in ("29.2 N·m nose up", "8.34 N·m", "0.35 m", "aft", "tilt.range"):
+        assert part in finding["message"]
+    assert result.json["effects"]["rotors.left.thrust"]["moment"] == pytest.approx(
+        [0.6, 0.35, -0.02]
+    )
+
+
+def test_lift_and_authority_are_those_of_a_hand_calculation():
+    verdict = twinlift.check("bicopter")
+    assert verdict.lift_over_weight == pytest.approx(160 / (8.5 * 9.81))
+    assert verdict.authority["roll"][1] == pytest.approx(2 * 0.6 * (80 - 41.6925), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "level", "key", "words"),
+    [
+        ({"rotors.left.position.z": 0}, "error", "rotors.left.position", "no pitch authority"),
+        ({"body.mass": 8500}, "warning", "body.mass", "wrong unit"),
+        ({"body.mass": 8500}, "error", "rotors.left.max_thrust", "vertical force"),
+        ({"body.inertia": [5000, 5000, 5300]}, "warning", "body.inertia", "gyration of 30 m"),
+        ({"rotors.left.position": [0, -600, -100]}, "warning", "rotors.left", "reaches 608 m"),
+        ({"body.mass": 15.5}, "warning", "rotors.left.max_thrust", "little to steer with"),
+        ({"run.step": "40 ms"}, "error", "run.step", "rotors.left.tilt"),
+        ({"mission.0.velocity": [0, 0, -40]}, "warning", "mission.0.velocity", "no trim at 40 m/s"),
+        ({"perturbed.rotors.left.time_constant": 0.35}, "warning", "control", "margins of only"),
+        ({"perturbed.rotors.left.time_constant": 2}, "error", "control", "unstable"),
+    ],
+)
+def test_a_fault_is_found_with_its_key(overrides, level, key, words):
+    found = findings("bicopter", overrides)
+    assert any((f.level, f.key) == (level, key) and words in f.message for f in found), found
+
+
+def test_wings_strike_only_once_their_tips_can_cross_the_centre_line():
+    # From 14 mm out, a 70 mm spar reaches the centre line at 90 + asin(0.2) = 101.5 degrees.
+    # The trailing edge lags, so it never gets there first.
+    assert findings("flapper-stand", {"wings.left.stroke.amplitude": "88 deg"}) == []
+    (strike,) = findings("flapper-stand", {"wings.left.stroke.amplitude": "104 deg"})
+    assert (strike.key, "strike" in strike.message) == ("wings.left.stroke", True)
+
+
+def test_a_flapper_that_cannot_lift_itself_is_told_by_how_much():
+    heavy = {"body.fixed": False, "body.mass": "89 g"}
+    verdict = twinlift.check(twinlift.load("flapper-stand", heavy))
+    # The reference lift at 30 Hz, scaled to the top frequency of 55 Hz.
+    assert verdict.lift_over_weight == pytest.approx(0.1886 * (55 / 30) ** 2 / 0.981, rel=0.03)
+    assert verdict.failed
