@@ -9,7 +9,7 @@ import casadi as ca
 
 from twinlift.kernel import Expr, column, subroutine
 from twinlift.mechanics.rotation import clamp
-from twinlift.mechanics.tree import _solve_symmetric as solve_symmetric
+from twinlift.mechanics.tree import solve_symmetric
 
 _TIE = 1e-5
 """Bounds that a step meets within this share of each other are met together."""

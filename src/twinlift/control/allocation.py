@@ -13,11 +13,13 @@ from twinlift.control.gains import as_gains
 from twinlift.control.law import Law
 from twinlift.kernel import Expr, column
 from twinlift.mechanics.rotation import clamp
-from twinlift.mechanics.tree import _solve_symmetric as solve_symmetric
+from twinlift.mechanics.tree import solve_symmetric
 from twinlift.plant.vehicle import Values
 from twinlift.schema import Quantity, Table, key
 
 Method: TypeAlias = Literal["bounded", "pseudo-inverse"]
+Bounds: TypeAlias = Mapping[str, tuple[Expr, Expr]]
+"""The least and greatest value of commands that are to use only part of their range."""
 _Weight = Annotated[Expr, Quantity(above=0)]
 
 _SATURATED_COLUMN = 0.05
@@ -51,6 +53,7 @@ class Demand:
     weights: Expr
     preferred: Expr
     """Where the actuators rest if the demand leaves them a choice."""
+    bounds: Bounds
 
 
 class Allocator:
@@ -91,7 +94,7 @@ class Allocator:
         law, span, half_tick = self._law, self._high - self._low, self._law.period / 2
         lead = ca.fmax((self._lag + half_tick) / (self.settings.response_time + half_tick), 1)
         stride = lead * span
-        least, most = (room * (1 / stride) for room in self._room())
+        least, most = (room * (1 / stride) for room in self._room(demand.bounds))
 
         B = demand.effectiveness @ ca.diag(span)
         weighted, effort = ca.diag(demand.weights**2) @ B, self.settings.effort_weight**2
@@ -118,11 +121,17 @@ class Allocator:
         unmet = demand.error - B @ change
         return ca.logic_and(limited, ca.logic_not(idle)) * ((unmet > _UNMET) - (unmet < -_UNMET))
 
-    def _room(self) -> tuple[Expr, Expr]:
+    def _room(self, bounds: Bounds) -> tuple[Expr, Expr]:
         """How far each command may lie from its actuator: further could not move it faster."""
         reach = column(
             c.high - c.low if c.max_rate is None else c.max_rate * (c.lag + self._law.period)
             for c in self._commands.values()
         )
-        least, most = (clamp(end - self.actual, -reach, reach) for end in (self._low, self._high))
-        return least, most
+        ends = [
+            clamp(column(bounds[name]), c.low, c.high)
+            if name in bounds
+            else column([c.low, c.high])
+            for name, c in self._commands.items()
+        ]
+        least, most = ca.horzsplit(ca.horzcat(*ends).T)
+        return clamp(least - self.actual, -reach, reach), clamp(most - self.actual, -reach, reach)

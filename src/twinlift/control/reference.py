@@ -7,7 +7,7 @@ import casadi as ca
 
 from twinlift.assembly.assembly import NED
 from twinlift.control.law import Law
-from twinlift.kernel import Expr
+from twinlift.kernel import Expr, column
 from twinlift.mechanics.rotation import norm
 
 
@@ -63,13 +63,26 @@ class Pursuit:
         gap = law.wanted("position", self._axes) - self.position
         if self._lag is not None:
             gap += self._lag * (wanted - self.velocity)
+        gap *= column(self._holds(axis) for axis in self._axes)
         # No faster than the speed from which half the acceleration can stop it within the gap.
         most = ca.fmin(max_speed, ca.sqrt(max_acceleration * norm(gap, 1e-6)))
-        return wanted + law.wanted("holds_position") * shortened(self._bandwidth / 2 * gap, most)
+        return wanted + shortened(self._bandwidth / 2 * gap, most)
+
+    def _holds(self, axis: str) -> Expr:
+        holds = self._law.wanted("holds_position")
+        return ca.fmax(holds, self._law.wanted("holds_height")) if axis == "down" else holds
 
     def pull(self, change: Expr) -> Expr:
         """The acceleration, before any limit, that makes this change of velocity."""
         return 2 * self._bandwidth * change
+
+    def slide(self, share: Expr) -> None:
+        """Let the position slip along the track toward the vehicle's, so only speed is held."""
+        along = self.velocity / norm(self.velocity, 1e-3)
+        behind = ca.dot(along, self._measured[0] - self.position)
+        self.position = (
+            self.position + (share * 4 * self._bandwidth * self._law.period * behind) * along
+        )
 
     def advance(self, pull: Expr, planned: Expr, leash: Sequence[Expr] | None = None) -> Reference:
         """Move on by a tick, under the pursuit's own acceleration and that which was planned.

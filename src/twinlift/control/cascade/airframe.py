@@ -1,17 +1,18 @@
 """What the cascade knows of a vehicle. All of it comes from the vehicle's own equations."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import casadi as ca
 import numpy as np
 
 from twinlift.errors import InputError
 from twinlift.kernel import Array, Expr, column
-from twinlift.mechanics.rotation import ORIGIN
+from twinlift.mechanics.rotation import ORIGIN, vector
 from twinlift.plant.equilibrium import Flying
 from twinlift.plant.trim import equilibrium
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import Triple
 
 _FEEBLE = 1e-2
 """An axis with no authority gets this much, in SI, so that its gains stay finite."""
@@ -28,7 +29,7 @@ class Authority:
 class Airframe:
     """A vehicle as seen from its hover in still air."""
 
-    def __init__(self, vehicle: Vehicle, flying: Flying) -> None:
+    def __init__(self, vehicle: Vehicle, position: Triple) -> None:
         if vehicle.periodic or not vehicle.commands or not vehicle.gravity > 0:
             cause = "a cascade needs gravity, and actuators that hold a steady hover against it"
             raise InputError(cause, "control.kind")
@@ -36,33 +37,44 @@ class Airframe:
         self.weight = self.mass * self.gravity
         self.units = self.weight * np.repeat([1, vehicle.gyration], 3)
         """The typical size of each row of a wrench."""
-        self.wind = vehicle.value(vehicle.wind_W, flying.base, {}).ravel()
-        drifting = replace(flying, velocity=tuple(self.wind.tolist()), fixed=())
-        self.hover = equilibrium(vehicle, drifting)
+        self.wind = vehicle.value(vehicle.wind_W, Flying(position=position).base, {}).ravel()
+        self._position = position
+        self.hover = equilibrium(vehicle, self.at_airspeed(0))
+        for name, command in vehicle.commands.items():
+            if not ca.depends_on(self._wrench, command.actual):
+                cause = f"a cascade cannot use {name}, which sets no force directly. A motor "
+                raise InputError(f'{cause}needs input = "thrust"', command.range_key)
         self.inertia = self._in_hover(vehicle.inertia().central_tensor)
+
+    def at_airspeed(self, speed: float) -> Flying:
+        """Heading north through the air."""
+        north, east, down = self.wind.tolist()
+        return Flying((north + float(speed), east, down), self._position)
 
     def _in_hover(self, expression: Expr) -> Array:
         return self.vehicle.value(expression, self.hover.state, self.hover.commands)
 
     def wrench(self, actual: Expr, air_velocity_B: Expr = ORIGIN, omega_B: Expr = ORIGIN) -> Expr:
-        """The air's force, and its moment about the centre of mass, in body axes.
+        """The air's force, and its moment about the centre of mass, in body axes."""
+        return self._given(self._wrench, actual, air_velocity_B, omega_B)
 
-        States that are not given, such as the bend of an arm, stay as they are in hover.
-        """
+    def thrust(self, name: str, actual: Expr, air_velocity_B: Expr) -> Expr:
+        """What a thrust command gives, which for a propeller is less in moving air."""
+        thrust = self.vehicle.ideal(self.vehicle.signals[name].value)
+        return self._given(thrust, actual, air_velocity_B, ORIGIN)
+
+    def _given(self, expression: Expr, actual: Expr, air_velocity_B: Expr, omega_B: Expr) -> Expr:
+        """States that are not given, such as the bend of an arm, stay as they are in hover."""
         vehicle = self.vehicle
-        level = {"attitude.w": 1.0, "attitude.x": 0.0, "attitude.y": 0.0, "attitude.z": 0.0}
-        point = {**self.hover.state, **level} | {
-            f"command.{name}": value for name, value in self.hover.commands.items()
-        }
-        moving = column([*(c.actual for c in vehicle.commands.values()), vehicle.velocity_W])
-        moving = column([moving, vehicle.omega_B])
-        given = column([actual, column([air_velocity_B]) + self.wind, omega_B])
-        point |= {
-            symbol.name(): v for symbol, v in zip(moving.nonzeros(), given.nonzeros(), strict=True)
-        }
-        symbols = column([vehicle.x.symbols, vehicle.u.symbols])
-        values = column(point[symbol.name()] for symbol in symbols.nonzeros())
-        return ca.substitute(self._wrench, symbols, values)
+        actuators = column(command.actual for command in vehicle.commands.values())
+        moving = column([actuators, vehicle.velocity_W, vehicle.omega_B, vehicle.q_WB])
+        given = column([actual, vector(air_velocity_B) + self.wind, vector(omega_B), 1, 0, 0, 0])
+        return self._frozen(ca.substitute(expression, moving, given))
+
+    def _frozen(self, expression: Expr) -> Expr:
+        x, u = self.vehicle.x, self.vehicle.u
+        point = np.concatenate([x.pack(self.hover.state), u.pack(self.hover.commands)])
+        return ca.substitute(expression, column([x.symbols, u.symbols]), ca.SX(point))
 
     @cached_property
     def _wrench(self) -> Expr:
@@ -89,3 +101,6 @@ class Airframe:
 
         axes = zip(("lift", "roll", "pitch", "yaw"), within(room), within(pace), strict=True)
         return {axis: Authority(float(a), float(j)) for axis, a, j in axes}
+
+
+airframe_of = lru_cache(maxsize=16)(Airframe)

@@ -7,14 +7,18 @@ import casadi as ca
 
 from twinlift.assembly.assembly import EULER, XYZ
 from twinlift.control.allocation import Allocation, Allocator, Method
-from twinlift.control.cascade.airframe import Airframe
+from twinlift.control.cascade.airframe import airframe_of
 from twinlift.control.cascade.attitude import AttitudeLoops, Turning
+from twinlift.control.cascade.converting import Converting
 from twinlift.control.cascade.hovering import Hovering
+from twinlift.control.cascade.schedule import schedule_of
 from twinlift.control.cascade.tick import Tick
+from twinlift.control.cascade.transition import Transition
 from twinlift.control.cascade.translation import Translation, default_horizontal, default_vertical
 from twinlift.control.gains import as_gains, low_passed
 from twinlift.control.law import Controller, Law
-from twinlift.plant.equilibrium import Flying
+from twinlift.errors import InputError
+from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.trim import equilibrium
 from twinlift.plant.vehicle import Vehicle
 from twinlift.schema import Frequency, Quantity, key
@@ -35,24 +39,48 @@ class Cascade(Controller):
     roll: Turning = key("The loop about the body's x axis", Turning())
     pitch: Turning = key("The loop about the body's y axis", Turning())
     yaw: Turning = key("The loop about the body's z axis", Turning())
+    transition: Transition = key("Conversion to and from wing-borne flight", Transition())
+
+    def trim(self, vehicle: Vehicle, flying: Flying) -> Equilibrium:
+        schedule = schedule_of(airframe_of(vehicle, flying.position))
+        return schedule.trim(flying) if schedule else equilibrium(vehicle, flying)
 
     def design(self, law: Law, vehicle: Vehicle, hover: Flying) -> None:
-        airframe = Airframe(vehicle, hover)
+        airframe = airframe_of(vehicle, hover.position)
+        schedule = schedule_of(airframe)
+        if not schedule and self.transition.model_fields_set:
+            cause = "this needs tilting rotors, and a wing on which the vehicle trims"
+            raise InputError(
+                f"{cause}; `twinlift corridor` shows where it does", "control.transition"
+            )
         allocator = Allocator(law, self.allocation, vehicle.commands, airframe.hover.commands)
         gyro_lag = 1 / (math.tau * law.gain("gyro_filter", self.gyro_filter, "Hz"))
         rate = low_passed(law, "gyro", law.measure("rate", XYZ), gyro_lag, XYZ, "rad/s")
 
         delay = allocator.delay + 1 / (math.tau * self.gyro_filter) + law.period / 2
+        delay += (
+            vehicle.sensor_delays.get("rate.x", 0) + vehicle.sensor_delays.get("attitude.w", 0) / 3
+        )
+        stale = vehicle.sensor_delays.get("velocity.north", 0)
         attitude = AttitudeLoops(law, airframe, (self.roll, self.pitch, self.yaw), delay)
         angle_p = ca.fmin(*(attitude.defaults[axis]["angle_p"] for axis in EULER[:2]))
         Tick(
             law,
-            Hovering(law, airframe),
-            as_gains(law, "horizontal", self.horizontal, **default_horizontal(airframe, angle_p)),
-            as_gains(law, "vertical", self.vertical, **default_vertical(airframe, delay)),
+            Converting(law, schedule, self.transition, allocator.actual, 1 / angle_p)
+            if schedule
+            else Hovering(law, airframe),
+            as_gains(
+                law,
+                "horizontal",
+                self.horizontal,
+                **default_horizontal(airframe, 1 / angle_p + stale),
+            ),
+            as_gains(
+                law, "vertical", self.vertical, **default_vertical(airframe, delay + stale / 2)
+            ),
             attitude,
             allocator,
             self.allocator,
             law.gain("max_lean", self.max_lean, "rad"),
             rate,
-        ).write(equilibrium(vehicle, hover))
+        ).write(self.trim(vehicle, hover))

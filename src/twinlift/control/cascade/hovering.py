@@ -1,17 +1,49 @@
 """The hover law: the vehicle leans to accelerate, and its thrust holds the height."""
 
 import math
+from dataclasses import dataclass, field
 
 import casadi as ca
 
+from twinlift.assembly.assembly import NED
+from twinlift.control.allocation import Bounds
 from twinlift.control.cascade.airframe import Airframe
 from twinlift.control.cascade.angles import slope_angle
-from twinlift.control.cascade.translation import Translation
+from twinlift.control.cascade.translation import Translation, leash
 from twinlift.control.law import Law
 from twinlift.control.reference import Pursuit, Reference, shortened
 from twinlift.kernel import Array, Expr, column, evaluate
 from twinlift.mechanics.rotation import Z, about, from_euler, rotation_matrix, vector
 from twinlift.plant.equilibrium import Equilibrium
+
+LEVEL, DOWN = NED[:2], NED[2:]
+
+
+@dataclass(frozen=True)
+class Guidance:
+    track: Reference
+    """North and east."""
+    heading: Expr
+    integrator_share: Expr = 1.0
+    """Of the height integrator's gain."""
+
+
+@dataclass(frozen=True)
+class Posture:
+    """How a wanted force is to be made."""
+
+    lean: Expr
+    """Roll and pitch."""
+    resting: Expr
+    """The commands of the trim."""
+    bounds: Bounds = field(default_factory=dict)
+    pitch_rate: Expr = 0.0
+    """That of the flight path."""
+    forward_share: Expr = 0.0
+    lift_share: Expr = 1.0
+    """How far the actuators, rather than the attitude, answer for forward force and for lift."""
+    lift_limited: Expr = 0
+    """The direction in which the wing cannot give the lift that is asked of it."""
 
 
 class Hovering:
@@ -19,36 +51,25 @@ class Hovering:
 
     def __init__(self, law: Law, airframe: Airframe) -> None:
         self.law, self.airframe = law, airframe
-        self.resting = vector(airframe.vehicle.u.pack(airframe.hover.commands).tolist())
-        """The commands of the trim."""
         self.restart: Expr = 0
         """Whether the horizontal reference must begin afresh from the vehicle's own motion."""
-        self.obeys: Expr = 1
-        """Whether the mission's horizontal motion is followed."""
-        self.forward_share: Expr = None
-        self.lift_share: Expr = 1.0
-        """How far the actuators answer for forward force, and for lift."""
-        self.integrator_share: Expr = 1.0
-        """Of the height integrator's gain."""
-        self.lift_limited: Expr = 0
-        """The direction in which the wing cannot give the lift that is asked of it."""
-
-    def pull(self, pursuit: Pursuit, gains: Translation) -> Expr:
-        """The horizontal acceleration by which the reference follows the mission."""
-        aim = pursuit.aim(gains.max_speed, gains.max_acceleration)
-        return shortened(pursuit.pull(aim - pursuit.coming), gains.max_acceleration)
-
-    def heading(self, reference: Reference) -> Expr:
-        return self.law.wanted("heading")
 
     def vertical_gains(self, vertical: Translation, horizontal: Translation) -> Translation:
         return vertical
 
-    def lean(self, ahead: Expr, right: Expr, up: Expr) -> Expr:
-        """The roll and pitch that give this specific force, along and across the heading."""
-        level = self.airframe.hover.attitude
-        roll = slope_angle(right, ca.sqrt(ahead**2 + up**2))
-        return column([level["roll"] + roll, level["pitch"] + slope_angle(-ahead, up)])
+    def guide(self, pursuit: Pursuit, gains: Translation, height: Reference) -> Guidance:
+        aim = pursuit.aim(gains.max_speed, gains.max_acceleration)
+        pull = shortened(pursuit.pull(aim - pursuit.coming), gains.max_acceleration)
+        track = pursuit.advance(pull, self.law.wanted("acceleration", LEVEL), leash(gains))
+        return Guidance(track, self.law.wanted("heading"))
+
+    def posture(self, ahead: Expr, right: Expr, up: Expr, planned: Expr) -> Posture:
+        """For a specific force along and across the heading; `planned` is the reference's share
+        of the first."""
+        hover = self.airframe.hover
+        roll = hover.attitude["roll"] + slope_angle(right, ca.sqrt(ahead**2 + up**2))
+        pitch = hover.attitude["pitch"] + slope_angle(-ahead, up)
+        return Posture(column([roll, pitch]), column(hover.commands.values()))
 
     def wrench(self, actual: Expr, wanted_rate: Expr) -> Expr:
         """What the air is taken to exert, with the actuators at `actual`."""
@@ -57,17 +78,13 @@ class Hovering:
     def unmodelled(self, trim: Equilibrium) -> tuple[Array, Array]:
         """The acceleration and the moment that the integrators must hold in a trim."""
         airframe, angles, level = self.airframe, trim.attitude, self.airframe.hover.attitude
-        wrench = self._wrench_in(trim)
+        wrench = evaluate(airframe.wrench(column(trim.commands.values()))).ravel()
         R_WB = evaluate(rotation_matrix(from_euler(*angles.values())))
         up = -R_WB[2] @ wrench[:3] / airframe.mass
-        ahead = -up * math.tan(self._pitch_for_acceleration(trim))
+        ahead = -up * math.tan(angles["pitch"] - level["pitch"])
         right = math.hypot(ahead, up) * math.tan(angles["roll"] - level["roll"])
-        along_heading = vector([ahead, right, airframe.gravity - up])
-        return evaluate(about(Z, trim.flying.heading) @ along_heading).ravel(), wrench[3:]
+        return self._in_world(trim, ahead, right, up), wrench[3:]
 
-    def _wrench_in(self, trim: Equilibrium) -> Array:
-        actual = vector(self.airframe.vehicle.u.pack(trim.commands).tolist())
-        return evaluate(self.airframe.wrench(actual)).ravel()
-
-    def _pitch_for_acceleration(self, trim: Equilibrium) -> float:
-        return trim.attitude["pitch"] - self.airframe.hover.attitude["pitch"]
+    def _in_world(self, trim: Equilibrium, ahead: float, right: float, up: float) -> Array:
+        along_heading = vector([ahead, right, self.airframe.gravity - up])
+        return evaluate(about(Z, trim.flying.heading) @ along_heading).ravel()

@@ -4,19 +4,18 @@ from dataclasses import dataclass
 
 import casadi as ca
 
-from twinlift.assembly.assembly import EULER, NED
+from twinlift.assembly.assembly import EULER
 from twinlift.control.allocation import Allocator, Demand, Method
 from twinlift.control.cascade.angles import bearing, wrapped
 from twinlift.control.cascade.attitude import AttitudeLoops, Turning, attitude_error
-from twinlift.control.cascade.hovering import Hovering
+from twinlift.control.cascade.hovering import DOWN, LEVEL, Hovering, Posture
 from twinlift.control.cascade.translation import Translation, TranslationLoop, leash
 from twinlift.control.law import Law
 from twinlift.control.reference import Pursuit, Reference, shortened
 from twinlift.kernel import Expr, column
-from twinlift.mechanics.rotation import clamp, from_euler, rotation_matrix
+from twinlift.mechanics.rotation import Z, about, clamp, from_euler, rotation_matrix
 from twinlift.plant.equilibrium import Equilibrium
 
-_LEVEL, _DOWN = NED[:2], NED[2:]
 _LEAST_LIFT = 0.45
 """Over the weight. Control moments come from thrust, so it is kept up even upside down."""
 
@@ -45,89 +44,81 @@ class Tick:
         grounded, idle = self._ground()
         steered = law.wanted("holds_attitude")
 
-        track, height = self._track(ca.logic_or(idle, steered)), self._height(idle)
         vertical = regime.vertical_gains(self.vertical, self.horizontal)
-        level = TranslationLoop(law, _LEVEL, self.horizontal, track, held_acceleration[:2])
-        climb = TranslationLoop(law, _DOWN, vertical, height, held_acceleration[2])
+        height = self._height(vertical, idle)
+        guidance = regime.guide(self._track(ca.logic_or(idle, steered)), self.horizontal, height)
+        heading, turn_rate = _turning(law, guidance.heading, R_WB, idle, self.attitude.gains[2])
+        R_HW = about(Z, heading)[:2, :2].T
+
+        level = TranslationLoop(law, LEVEL, self.horizontal, guidance.track, held_acceleration[:2])
+        climb = TranslationLoop(law, DOWN, vertical, height, held_acceleration[2])
         gravity = regime.airframe.gravity
         up = ca.fmax(gravity - climb.acceleration, _LEAST_LIFT * gravity)
         push = shortened(level.acceleration, up * (ca.sin(self.max_lean) / ca.cos(self.max_lean)))
         push = ca.if_else(steered, 0, push)
+        planned = ca.if_else(steered, 0, (R_HW @ guidance.track.acceleration)[0])
+        posture = regime.posture(*ca.vertsplit(R_HW @ push), up=up, planned=planned)
 
-        heading, turn_rate = _turning(
-            law, regime.heading(track), R_WB, idle, self.attitude.gains[2]
-        )
-        cos, sin = ca.cos(heading), ca.sin(heading)
-        lean = regime.lean(cos * push[0] + sin * push[1], cos * push[1] - sin * push[0], up)
-        angles = column([ca.if_else(steered, law.wanted("attitude", EULER[:2]), lean), heading])
-        law.signal("wanted", "rad", angles, EULER)
-        error = attitude_error(q_WB, from_euler(*ca.vertsplit(angles)))
-        wanted_rate = self.attitude.wanted_rate(error, turn_rate * R_WB[2, :].T)
+        lean = ca.if_else(steered, law.wanted("attitude", EULER[:2]), posture.lean)
+        law.signal("wanted", "rad", column([lean, heading]), EULER)
+        error = attitude_error(q_WB, from_euler(lean[0], lean[1], heading))
+        turning = turn_rate * R_WB[2, :].T + column([0, (1 - steered) * posture.pitch_rate, 0])
+        wanted_rate = self.attitude.wanted_rate(error, turning)
         moment = self.attitude.moment(wanted_rate, self.rate, held_moment)
 
-        forward, lift, moments = self._allocate(R_WB, push, up, moment, wanted_rate, idle)
-        self.attitude.integrate(moments, grounded)
-        level.integrate(forward * column([cos, sin]), ca.logic_or(grounded, steered))
-        climb.integrate(-lift, grounded, regime.integrator_share)
+        demand, rows = self._demand(posture, R_WB, column([push, -up]), moment, wanted_rate)
+        unmet = ca.SX.zeros(6)
+        unmet[rows] = self.allocator.allocate(self.method, demand, idle)
+        lift = ca.if_else(posture.lift_share > 0.5, -unmet[2], posture.lift_limited)
+        forward = unmet[0] * (posture.forward_share > 0.5)
+        law.signal("saturation", "", column([lift, unmet[3:]]), ("lift", *EULER))
+        self.attitude.integrate(unmet[3:], grounded)
+        level.integrate(forward * R_HW[0, :].T, ca.logic_or(grounded, steered))
+        climb.integrate(-lift, grounded, guidance.integrator_share)
 
     def _ground(self) -> tuple[Expr, Expr]:
         """Whether it is on the ground, and whether it idles: a bounce must not restart it."""
         law = self.law
-        if "on_ground" not in law._available:
+        if not law.offers("on_ground"):
             return 0, 0
         grounded, idle = law.measure("on_ground"), law.state("idle", 0)
         return grounded, law.update(idle, law.wanted("landing") * ca.logic_or(idle, grounded))
 
-    def _track(self, restart: Expr) -> Reference:
-        law, gains = self.law, self.horizontal
-        lag = 1 / ca.fmin(*(axis.angle_p for axis in self.attitude.gains[:2]))
-        restart = ca.logic_or(restart, self.regime.restart)
-        pursuit = Pursuit(law, _LEVEL, gains.bandwidth, lag, restart)
-        pull = self.regime.pull(pursuit, gains)
-        planned = self.regime.obeys * law.wanted("acceleration", _LEVEL)
-        return pursuit.advance(pull, planned, leash(gains))
-
-    def _height(self, restart: Expr) -> Reference:
-        law, gains = self.law, self.regime.vertical_gains(self.vertical, self.horizontal)
-        pursuit = Pursuit(law, _DOWN, gains.bandwidth, restart=restart)
+    def _height(self, gains: Translation, restart: Expr) -> Reference:
+        pursuit = Pursuit(self.law, DOWN, gains.bandwidth, restart=restart)
         aim = pursuit.aim(gains.max_speed, gains.max_acceleration)
         pull = shortened(pursuit.pull(aim - pursuit.coming), gains.max_acceleration)
-        return pursuit.advance(pull, law.wanted("acceleration", _DOWN), leash(gains))
+        return pursuit.advance(pull, self.law.wanted("acceleration", DOWN), leash(gains))
 
-    def _allocate(
-        self, R_WB: Expr, push: Expr, up: Expr, moment: Expr, wanted_rate: Expr, idle: Expr
-    ) -> tuple[Expr, Expr, Expr]:
-        """Returns the saturation of forward force, of lift and of the three moments."""
-        regime, airframe, settings = self.regime, self.regime.airframe, self.allocator.settings
+    def _track(self, restart: Expr) -> Pursuit:
+        """The horizontal acceleration trails its demand as the attitude does."""
+        lag = 1 / ca.fmin(*(axis.angle_p for axis in self.attitude.gains[:2]))
+        restart = ca.logic_or(restart, self.regime.restart)
+        return Pursuit(self.law, LEVEL, self.horizontal.bandwidth, lag, restart)
+
+    def _demand(
+        self, posture: Posture, R_WB: Expr, specific_W: Expr, moment: Expr, wanted_rate: Expr
+    ) -> tuple[Demand, list[int]]:
+        """What is asked of the actuators, and which rows of the wrench that concerns."""
+        airframe, settings = self.regime.airframe, self.allocator.settings
         actual = ca.SX.sym("actual", self.allocator.actual.numel())
-        wrench = regime.wrench(actual, wanted_rate)
+        wrench = self.regime.wrench(actual, wanted_rate)
         wrench, slopes = ca.substitute(
             [wrench, ca.jacobian(wrench, actual)], [actual], [self.allocator.actual]
         )
+        force_W = airframe.mass * specific_W
         # Lift makes up for the lean as far as 45°, and fades beyond.
-        upright, needed = R_WB[2, 2], airframe.mass * up + R_WB[2, :2] @ wrench[:2]
+        upright, needed = R_WB[2, 2], R_WB[2, :2] @ wrench[:2] - force_W[2]
         lift = ca.fmax(needed * upright / ca.fmax(upright**2, 0.5), _LEAST_LIFT * airframe.weight)
-        forward = airframe.mass * ca.dot(R_WB[:, 0], column([push, -up]))
-        error = column([forward, 0, -lift, moment]) - wrench
+        error = column([ca.dot(R_WB[:, 0], force_W), 0, -lift, moment]) - wrench
 
+        forces = settings.lift_weight * column([posture.forward_share, 0, posture.lift_share])
         heading = settings.heading_weight * self.attitude.heading_urgency(self.rate)
-        weights = {2: settings.lift_weight * regime.lift_share, 5: heading}
-        weights |= dict.fromkeys((3, 4), settings.attitude_weight)
-        if regime.forward_share is not None:
-            weights[0] = settings.lift_weight * regime.forward_share
-        rows = sorted(weights)
+        weights = column([forces, settings.attitude_weight, settings.attitude_weight, heading])
+        rows = [row for row in range(6) if not weights[row].is_zero()]
         scale = ca.diag(1 / airframe.units[rows])
-        demand = Demand(
-            scale @ error[rows],
-            scale @ slopes[rows, :],
-            column(weights[row] for row in rows),
-            regime.resting,
-        )
-        unmet = ca.SX.zeros(6)
-        unmet[rows] = self.allocator.allocate(self.method, demand, idle)
-        short_of_lift = ca.if_else(regime.lift_share > 0.5, -unmet[2], regime.lift_limited)
-        self.law.signal("saturation", "", column([short_of_lift, unmet[3:]]), ("lift", *EULER))
-        return unmet[0] * (weights.get(0, 0) > 0.5), short_of_lift, unmet[3:]
+        sizes = (scale @ error[rows], scale @ slopes[rows, :], weights[rows])
+        return Demand(*sizes, posture.resting, posture.bounds), rows
 
 
 def _turning(law: Law, goal: Expr, R_WB: Expr, restart: Expr, yaw: Turning) -> tuple[Expr, Expr]:

@@ -6,7 +6,15 @@ from pydantic import BeforeValidator, PlainValidator
 
 from twinlift.control.open_loop import Commands
 from twinlift.flight.mission.inputs import Chirp, Doublet, Ramp
-from twinlift.flight.mission.paths import Circle, FigureEight, Land, Place, Trajectory, Waypoints
+from twinlift.flight.mission.paths import (
+    Circle,
+    FigureEight,
+    Land,
+    Place,
+    Speed,
+    Trajectory,
+    Waypoints,
+)
 from twinlift.flight.mission.replay import Replay
 from twinlift.schema import Quantity, Table, Triple, Vector, key, require
 
@@ -16,17 +24,26 @@ _Heading = Annotated[
 ]
 
 
+class Cruise(Table):
+    airspeed: Speed = key("Through the air; a vehicle without a wing takes it over the ground")
+    course: Annotated[float | None, Quantity("rad")] = key(
+        "Of the track over the ground, from north; by default the heading so far", None
+    )
+    height: Annotated[float | None, Quantity("m", above=0)] = key("By default, as before", None)
+
+
 class Leg(Table):
     """What is wanted from time `at`. What a leg leaves out goes on as before."""
 
     MOTIONS: ClassVar = (
         *("position", "velocity", "waypoints", "circle", "figure_eight", "trajectory"),
-        *("take_off", "land", "attitude"),
+        *("cruise", "take_off", "land", "attitude"),
     )
 
     at: Annotated[float, Quantity("s", at_least=0)] = key("When the leg begins")
     position: Annotated[Triple | None, Vector("m")] = key("Go here: north, east, down", None)
     velocity: Annotated[Triple | None, Vector("m/s")] = key("Fly at this velocity", None)
+    cruise: Cruise | None = key("Hold an airspeed, a course and a height", None)
     waypoints: Waypoints | None = key("Visit some points", None)
     circle: Circle | None = key("Fly round a level circle", None)
     figure_eight: FigureEight | None = key("Fly round a level figure-eight", None)

@@ -1,5 +1,6 @@
 """Join the legs of a mission into one timeline."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,8 @@ _PATH = [f"{name}.{c}" for name in ("position", "velocity", "acceleration") for 
 SETPOINTS = {
     **dict(zip(_PATH, ["m"] * 3 + ["m/s"] * 3 + ["m/s^2"] * 3, strict=True)),
     "holds_position": "",  # 0 where only the velocity is asked for.
+    "holds_height": "",  # 1 where `position.down` is asked for even so.
+    "holds_airspeed": "",  # 1 where the size of the velocity is through the air.
     "heading": "rad",
     "landing": "",  # 1 where the vehicle should idle if it is on the ground.
     "holds_attitude": "",  # 1 where these two take the place of the horizontal position loop.
@@ -86,6 +89,8 @@ class Mission:
         """With `closed_loop` None, both setpoints and commands are allowed."""
         self._vehicle, self._closed_loop, self._duration = vehicle, closed_loop, duration
         now: _Stretch = {**steady_setpoints(start)}
+        if any(start.velocity):
+            now |= _moving(np.array(start.position), start.velocity, 0.0)
         now |= {f"command.{name}": value for name, value in commands.items()}
         now["landing"] = float(bool(legs) and legs[0].take_off is not None)
         self._times, self._stretches = [0.0], [now]
@@ -161,6 +166,8 @@ class Mission:
             return _values(under, at + t, [name]) + size * test.shape(t)[:, None]
 
         modes = {"attitude": {"holds_attitude": 1.0}, "velocity": {"holds_position": 0.0}}
+        if name == "velocity.down":
+            modes["velocity"]["holds_height"] = 0.0
         return {name: _Varying(curve, at), **modes.get(name.partition(".")[0], {})}
 
 
@@ -171,24 +178,36 @@ def _guidance(before: _Stretch, leg: Leg) -> _Stretch:
     now: _Stretch = {}
     if any(getattr(leg, name) is not None for name in Leg.MOTIONS):
         goal = (*here[:2], -leg.take_off) if leg.take_off else leg.position or tuple(here)
-        now |= steady_setpoints(Flying(position=goal))
-        now |= {"heading": before["heading"], "landing": float(leg.land is not None)}
-        if isinstance(before["heading"], _Varying):
-            now["heading"] = heading
+        now |= steady_setpoints(Flying(position=goal, heading=heading))
     if leg.velocity:
-        velocity = np.array(leg.velocity, dtype=float)
-        now |= dict(zip(_PATH[3:6], leg.velocity, strict=True)) | {"holds_position": 0.0}
-        if velocity.any():
-            now |= _columns(_PATH[:3], lambda t: here + t[:, None] * velocity, leg.at)
+        now |= _moving(here, leg.velocity, leg.at)
+    if leg.cruise:
+        course = heading if leg.cruise.course is None else leg.cruise.course
+        here[2] = here[2] if leg.cruise.height is None else -leg.cruise.height
+        velocity = leg.cruise.airspeed * np.array([math.cos(course), math.sin(course), 0])
+        now |= _moving(here, velocity.tolist(), leg.at)
+        now |= {"holds_airspeed": 1.0, "holds_height": 1.0, "heading": course}
     if shape := leg.waypoints or leg.circle or leg.figure_eight or leg.trajectory or leg.land:
         now |= _columns(_PATH, shape.path(here, heading), leg.at)
+    if leg.take_off or leg.land:
+        # After a leg that named no place, it goes straight up or down from wherever it is.
+        now |= {"holds_position": before["holds_position"], "holds_height": 1.0}
+        now["landing"] = float(leg.land is not None)
     if leg.attitude:
         now |= dict(zip(("attitude.roll", "attitude.pitch", "heading"), leg.attitude, strict=True))
-        now["holds_attitude"] = 1.0
+        now |= {"holds_attitude": 1.0, "holds_position": 0.0, "holds_height": 1.0}
     if leg.heading == "course":
         now["heading"] = _Varying(_course(before | now, leg.at, heading), leg.at)
     elif leg.heading is not None:
         now["heading"] = leg.heading
+    return now
+
+
+def _moving(here: Array, velocity: Sequence[float], at: float) -> _Stretch:
+    """A velocity to hold. The position is not held, but is reckoned for the legs that follow."""
+    now: _Stretch = {**dict(zip(_PATH[3:6], velocity, strict=True)), "holds_position": 0.0}
+    if any(velocity):
+        now |= _columns(_PATH[:3], lambda t: here + np.outer(t, velocity), at)
     return now
 
 

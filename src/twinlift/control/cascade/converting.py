@@ -1,0 +1,177 @@
+"""The law of a vehicle with a wing: the hover law, blended by airspeed into a cruise law.
+
+In cruise the rotors' forward force holds the speed, the angle of attack holds the height, bank
+holds the course, and the nose points into the air.
+"""
+
+import math
+
+import casadi as ca
+import numpy as np
+
+from twinlift.assembly.assembly import XYZ
+from twinlift.control.allocation import Bounds
+from twinlift.control.cascade.angles import bearing, slope_angle
+from twinlift.control.cascade.hovering import LEVEL, Guidance, Hovering, Posture
+from twinlift.control.cascade.schedule import Schedule, commands_named
+from twinlift.control.cascade.transition import Phase, Transition
+from twinlift.control.cascade.translation import Translation, leash
+from twinlift.control.gains import low_passed
+from twinlift.control.law import Law
+from twinlift.control.reference import Pursuit, Reference, shortened
+from twinlift.kernel import Array, Expr, column
+from twinlift.mechanics.rotation import clamp, norm, rotation_matrix
+from twinlift.plant.equilibrium import Equilibrium
+
+_HANDS_OVER_FROM = 0.85
+"""Share of the wing-borne speed from which the wing takes the height over from the rotors."""
+_ESTABLISHED = 0.9
+"""Share of the wanted airspeed at which a conversion is complete."""
+_LEAST_LOAD, _LEAST_THRUST = 0.4, 0.015
+"""Over the weight: of the wing, and of each rotor."""
+_SLACK = 1.0
+"""In m/s: the reference changes speed more gently once the vehicle trails it by this much."""
+_TILT_SLACK = math.radians(10)
+_STILL = 1e-3
+
+
+def _ramp(value: Expr, start: Expr, end: Expr) -> Expr:
+    return clamp((value - start) * (1 / (end - start)), 0, 1)
+
+
+def _across(a: Expr, b: Expr) -> Expr:
+    """How far `b` lies to the right of `a`, times the length of `a`."""
+    return a[0] * b[1] - a[1] * b[0]
+
+
+class Converting(Hovering):
+    """It measures the direction of the air, as vanes would, and takes its size from `airspeed`."""
+
+    def __init__(
+        self, law: Law, schedule: Schedule, table: Transition, actual: Expr, lag: Expr
+    ) -> None:
+        """`actual` is where the actuators are, and `lag` how long the pitch trails its demand."""
+        super().__init__(law, schedule.airframe)
+        self._schedule, self._wing, self._actual = schedule, schedule.wing, actual
+        self._gains = gains = table.gains(law, self._wing.speed, self.airframe.gravity)
+        self._trail = lag + gains.airspeed_filter
+        self._phase = Phase(law, gains)
+        self.restart = self._phase.aborting
+
+        vanes = law.measure("air_velocity", XYZ)
+        self._air_B = vanes * (law.measure("airspeed") / norm(vanes, _STILL))
+        R_WB = rotation_matrix(law.measure("attitude", "wxyz"))
+        air, nose = (R_WB @ self._air_B)[:2], R_WB[:2, 0]
+        wind, speed = law.measure("velocity", LEVEL) - air, ca.dot(air, nose) / norm(nose, _STILL)
+        self._wind = low_passed(law, "wind", wind, gains.wind_filter, LEVEL, "m/s")
+        self._speed = low_passed(law, "airspeed", speed, gains.airspeed_filter, unit="m/s")
+        self._blend = _ramp(self._speed, gains.hover_below, gains.cruise_above)
+        law.signal("blend", "", self._blend)
+
+    def _borne(self, speed: Expr) -> Expr:
+        return _ramp(speed, _HANDS_OVER_FROM * self._wing.speed, self._wing.speed)
+
+    def vertical_gains(self, vertical: Translation, horizontal: Translation) -> Translation:
+        """A wing changes its lift by pitching, and so is as slow as the horizontal loop."""
+        borne, mixed = self._borne(self._speed), {}
+        for name in ("bandwidth", "position_p", "velocity_p", "velocity_i"):
+            rotors, wing = getattr(vertical, name), getattr(horizontal, name)
+            mixed[name] = rotors + borne * (wing - rotors)
+        return vertical.model_copy(update=mixed)
+
+    def guide(self, pursuit: Pursuit, gains: Translation, height: Reference) -> Guidance:
+        law, obeys = self.law, 1 - self._phase.aborted
+        aim = pursuit.aim(gains.max_speed, gains.max_acceleration)
+        asked = ca.sumsqr(aim) > self._gains.cruise_above**2
+        aim = obeys * ca.if_else(law.wanted("holds_airspeed"), self._over_ground(aim), aim)
+
+        enough = ca.fmin(_ESTABLISHED * norm(aim - self._wind, _STILL), self._wing.speed)
+        mode, converting = self._phase.advance(
+            asked,
+            self._speed,
+            norm(law.measure("velocity", LEVEL), _STILL),
+            reached=self._speed > enough,
+            sunk=law.measure("position.down") - height.position,
+        )
+        hovering = shortened(pursuit.pull(aim - pursuit.coming), gains.max_acceleration)
+        cruising = mode * self._blend
+        pull = hovering + cruising * (self._on_the_wing(pursuit, aim) - hovering)
+        pursuit.slide(cruising * (1 - law.wanted("holds_position")))
+        track = pursuit.advance(pull, obeys * law.wanted("acceleration", LEVEL), leash(gains))
+
+        into_air = bearing(ca.if_else(mode, track.velocity, aim) - self._wind)
+        heading = ca.if_else(ca.logic_or(mode, asked * obeys), into_air, law.wanted("heading"))
+        return Guidance(track, heading, ca.if_else(converting, self._gains.height_integrator, 1))
+
+    def _over_ground(self, aim: Expr) -> Expr:
+        """The velocity along this course whose speed through the air is that of `aim`."""
+        airspeed = norm(aim, _STILL)
+        course = aim / airspeed
+        spare = ca.fmax(airspeed**2 - _across(course, self._wind) ** 2, _STILL)
+        return course * ca.fmax(ca.dot(course, self._wind) + ca.sqrt(spare), 1)
+
+    def _on_the_wing(self, pursuit: Pursuit, aim: Expr) -> Expr:
+        """Speed and course change apart, so that a turn does not cut the corner and stall."""
+        speed, wanted = norm(pursuit.coming, _STILL), norm(aim, _STILL)
+        along = pursuit.coming / speed
+        aside = _across(along, aim)
+        aside = ca.if_else(ca.dot(along, aim) < 0, ca.copysign(wanted, aside), aside)
+        faster = shortened(pursuit.pull(wanted - speed), self._gains.acceleration)
+        trailing = ca.dot(along, pursuit.velocity - self.law.measure("velocity", LEVEL))
+        faster *= 1 - _ramp(trailing * ca.copysign(1, faster), _SLACK, 2 * _SLACK)
+        turn = shortened(pursuit.pull(aside), self._gains.turn_acceleration)
+        return faster * along + turn * column([-along[1], along[0]])
+
+    def posture(self, ahead: Expr, right: Expr, up: Expr, planned: Expr) -> Posture:
+        leaning, wing = (1 - self._blend) * ahead, self._wing
+        soon = self._speed + self._gains.look_ahead * ca.fmin(planned, 0)
+        borne, speed = self._borne(soon), ca.fmax(self._speed, wing.speed / 2)
+        roll, pitch = ca.vertsplit(self._schedule.attitude(self._speed + self._trail * planned))
+
+        per_g = wing.per_g / speed**2
+        asked = per_g * (ca.sqrt(right**2 + up**2) * (1 / self.airframe.gravity) - 1)
+        given = clamp(asked, (_LEAST_LOAD - 1) * per_g, ca.fmax(wing.safe_angle - pitch, 0))
+        climb = slope_angle(-self.law.measure("velocity.down"), speed)
+        roll += slope_angle(right, ca.sqrt(leaning**2 + up**2))
+        pitch += slope_angle(-leaning, up) + borne * (climb + given)
+        return Posture(
+            column([roll, pitch]),
+            self._schedule.commands(soon),
+            self._corridor(soon + 2 * self._gains.look_ahead * ca.fmax(ahead, 0)),
+            pitch_rate=borne * self.airframe.gravity * (given / per_g) / speed,
+            forward_share=self._blend,
+            lift_share=1 - borne,
+            lift_limited=(asked > given) - (asked < given),
+        )
+
+    def _corridor(self, speed: Expr) -> Bounds:
+        """Keep each rotor pulling, and tilted no further than the wing can afford at this speed.
+
+        The allocator sees only slopes, and those of an idle rotor at full tilt mislead it.
+        """
+        airframe, vehicle, bounds = self.airframe, self.airframe.vehicle, {}
+        for name in commands_named(vehicle, "thrust"):
+            spare = (
+                airframe.thrust(name, self._actual, self._air_B) - _LEAST_THRUST * airframe.weight
+            )
+            bounds[name] = (self._actual[vehicle.u.index(name)] - spare, math.inf)
+        tilts = self._schedule.commands(speed) + _TILT_SLACK + (1 - self._blend) * math.pi
+        for name in commands_named(vehicle, "tilt"):
+            bounds[name] = (-math.inf, tilts[vehicle.u.index(name)])
+        return bounds
+
+    def wrench(self, actual: Expr, wanted_rate: Expr) -> Expr:
+        """With the wanted rate, the air's damping is allowed for without being cancelled."""
+        return self.airframe.wrench(actual, self._air_B, wanted_rate)
+
+    def unmodelled(self, trim: Equilibrium) -> tuple[Array, Array]:
+        """The model has the air in it. What is left is how far the trim is from the schedule."""
+        speed, up = self._schedule.airspeed(trim.flying), self.airframe.gravity
+        scheduled = self._schedule.attitude(speed).nonzeros()
+        roll, pitch = (
+            trim.attitude[a] - float(s) for a, s in zip(("roll", "pitch"), scheduled, strict=True)
+        )
+        if speed >= self._wing.speed:
+            climb = math.atan2(-trim.flying.velocity[2], speed)
+            up *= 1 + (pitch - climb) * speed**2 / self._wing.per_g
+        return self._in_world(trim, 0, up * math.tan(roll), up), np.zeros(3)
