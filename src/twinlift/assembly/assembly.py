@@ -1,7 +1,7 @@
 """A vehicle under construction."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import casadi as ca
 
@@ -25,6 +25,7 @@ from twinlift.mechanics.tree import Dynamics, Support, composite_inertias
 
 NED, XYZ, EULER = ("north", "east", "down"), ("x", "y", "z"), ("roll", "pitch", "yaw")
 MOST_LINKS = 200
+T = TypeVar("T")
 
 
 class Assembly:
@@ -65,6 +66,7 @@ class Assembly:
         self.phase: Expr = None
         self.when_solved: list[Callable[[Dynamics], None]] = []
         """Called once accelerations are known, to add what depends on them."""
+        self._shared: dict[type, Any] = {}
         self.beyond_tree: InputError | None = None
         """Why a tree's equations do not describe this vehicle, such as a closed linkage."""
 
@@ -79,6 +81,12 @@ class Assembly:
     def require_tree(self) -> None:
         if error := self.beyond_tree:
             raise InputError(error.cause, error.key, error.file)
+
+    def shared(self, kind: type[T]) -> T:
+        """The vehicle's one instance of a class, through which parts reach each other."""
+        if kind not in self._shared:
+            self._shared[kind] = kind()
+        return self._shared[kind]
 
     def link(self, name: str, key: str) -> Link:
         """The link of an earlier part, which the user named at `key`."""
