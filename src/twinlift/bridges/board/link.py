@@ -1,5 +1,6 @@
 """Frames over a serial port or socket."""
 
+import socket
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -76,4 +77,7 @@ def opened(url: str, baud: int, timeout: float, patience: float) -> Iterator[Lin
             "--port",
         ) from None
     with port:
+        # pyserial leaves Nagle's algorithm on, which after one lost frame delays all that follow.
+        if connection := getattr(port, "_socket", None):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         yield Link(port, timeout)

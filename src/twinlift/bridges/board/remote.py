@@ -176,8 +176,8 @@ def _handshake(link: Link, interface: Interface) -> str:
     if signature != interface.signature:
         theirs = _sketch(inputs, outputs, microseconds)
         ours = _sketch(interface.inputs, interface.outputs, round(1e6 * interface.period))
-        how = "their names, units or order differ" if theirs == ours else f"not {ours}"
-        cause = f"the board was built for other signals: it has {theirs}, but {how}. {again}"
+        how = "but their names, units or order differ" if theirs == ours else f"not {ours}"
+        cause = f"the board was built for other signals: it has {theirs}, {how}. {again}"
         raise InputError(cause, "--port")
     return f"float{8 * size}"
 

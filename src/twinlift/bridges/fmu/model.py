@@ -1,0 +1,122 @@
+"""The plant's variables, and the simulator's own stages as C."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import casadi as ca
+
+from twinlift.assembly.assembly import NED, XYZ
+from twinlift.assembly.declarations import Command
+from twinlift.bridges.cgen import PRECISIONS, c_functions, render
+from twinlift.errors import InputError
+from twinlift.flight.loop import DIVERGED, FIRST_CRASH
+from twinlift.flight.plan import plan_of
+from twinlift.flight.scenario import Scenario
+from twinlift.flight.variants import Variants, unit_of
+from twinlift.kernel import column
+from twinlift.kernel.program import SETUP
+from twinlift.schema.merging import COMPONENTS
+
+WIND = [f"air.wind.{c}" for c in NED]
+USUAL_PARAMETERS = [
+    "body.mass",
+    *(f"body.{vector}.{c}" for vector in ("inertia", "center_of_mass") for c in XYZ),
+    "air.density",
+    "world.gravity",
+    *(f"initial.position.{c}" for c in NED),
+]
+_TEMPLATES = Path(__file__).with_name("templates")
+_DOUBLE = PRECISIONS["float64"]
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A real variable. Its place in `Model.variables` is its value reference."""
+
+    name: str
+    causality: str
+    unit: str
+    start: float | None = None
+    description: str = ""
+
+
+class Model:
+    def __init__(self, scenario: Scenario, parameters: Sequence[str]) -> None:
+        asked = [name for key in parameters for name in scenario.document.expand(key)]
+        keys = list(dict.fromkeys([*WIND, *USUAL_PARAMETERS, *asked]))
+        self.plan = plan_of(scenario, by_hand=True)
+        self._knobs = [_knob(scenario, key) for key in keys]
+        self._variants = Variants(scenario, keys, by_hand=True)
+
+        vehicle, start = self._variants.loop.vehicle, self.plan.memory
+        self.variables = [
+            *(
+                Variable(f"command.{n}", "input", c.unit, start[f"command.{n}"], _range(c))
+                for n, c in scenario.vehicle.commands.items()
+            ),
+            *self._knobs,
+            *(Variable(name, "output", signal.unit) for name, signal in vehicle.signals.items()),
+        ]
+
+    def sources(self, guid: str) -> dict[str, str]:
+        """The text of each file, by name."""
+        loop, timing = self._variants.loop, self.plan.timing
+        memory, clocks = loop.program.memory, loop.vehicle.clocks
+        functions = {stage.name: function for stage, function in loop.program.functions()}
+        stages = {name: functions[name] for name in (SETUP, "start", "control", "advance")}
+        stages |= {f"clock{i}": functions[clock.name] for i, clock in enumerate(clocks)}
+        readers = {
+            "check": functions["check"](memory.symbols)[1][0],
+            "observe": column(signal.value for signal in loop.vehicle.signals.values()),
+        }
+        graphs = {f"graph_{name}": _with_row(function) for name, function in stages.items()}
+        for name, values in readers.items():
+            graphs[name] = ca.Function(name, [memory.symbols], [ca.densify(values)], {"cse": True})
+        crashes = enumerate(loop.vehicle.crashes.values(), FIRST_CRASH)
+        return render(
+            _TEMPLATES,
+            guid=guid,
+            scenario=self.plan.scenario,
+            literal=_DOUBLE.literal,
+            graphs=c_functions(graphs, _DOUBLE),
+            stages={name: function.sparsity_out(0).row() for name, function in stages.items()},
+            clocks=[(timing.periods[clock.name], len(clock.draws)) for clock in clocks],
+            slot=memory.index,
+            memory=memory.pack({n: v for n, v in self.plan.memory.items() if n in memory}),
+            commands=len(loop.vehicle.commands),
+            knobs=self._knobs,
+            variables=self.variables,
+            faults=self._variants.causes,
+            halts={DIVERGED: "the state diverged"} | {i: crash.message for i, crash in crashes},
+        )
+
+
+def _with_row(stage: ca.Function) -> ca.Function:
+    """A stage that takes the memory and one row of a port, which may be empty."""
+    inputs = stage.sx_in()
+    return ca.Function("stage", [*inputs, column([])][:2], stage.call(inputs))
+
+
+def _range(command: Command) -> str:
+    return f"Held between {float(command.low):.6g} and {float(command.high):.6g}"
+
+
+def _knob(scenario: Scenario, key: str) -> Variable:
+    """The variable for a key of the scenario, which starts at the scenario's value."""
+    unit, tables = unit_of(scenario, key), {**scenario.parts, "initial": scenario.initial}
+    table = next((name for name in tables if key.startswith(f"{name}.")), "")
+    value: Any = tables.get(table)
+    for step in key.removeprefix(f"{table}.").split("."):
+        if isinstance(value, tuple):
+            index = int(step) if step.isdecimal() else COMPONENTS[step]
+            # On a matrix, x, y and z name the diagonal.
+            diagonal = step in COMPONENTS and isinstance(value[index], tuple)
+            value = value[index][index] if diagonal else value[index]
+        else:
+            value = getattr(value, step, None)
+    if not isinstance(value, float):
+        cause = "a parameter must be one quantity of a part or of [initial], and have a value there"
+        raise InputError(cause, key, scenario.document.source)
+    return Variable(key, "input" if key in WIND else "parameter", unit, value)
