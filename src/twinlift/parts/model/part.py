@@ -1,0 +1,147 @@
+"""The `[model]` table."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal
+
+from twinlift.assembly import Assembly, Order, Part
+from twinlift.errors import InputError, optional
+from twinlift.mechanics.link import Joint
+from twinlift.parts.model.drives import Gearmotor
+from twinlift.parts.model.joints import JointKeys, ModelJoint
+from twinlift.parts.model.links import add_links
+from twinlift.parts.model.reactions import add_reactions
+from twinlift.parts.model.weights import Weighed, inertia_of
+from twinlift.parts.model.wings import Layout, MarkedWing
+from twinlift.parts.wing import AnyFeather, AnyStroke
+from twinlift.parts.wingbeat import Beat
+from twinlift.readers.model.robot import AxisName, Limb, Robot
+from twinlift.schema import File, key
+
+if TYPE_CHECKING:
+    from twinlift.readers.model.source import Source
+
+_METRES = {"m": 1.0, "mm": 1e-3, "cm": 1e-2, "in": 0.0254}
+
+
+class DrivenWing(MarkedWing):
+    stroke: AnyStroke | None = key("The drive of `stroke_joint`; without one, that is free", None)
+    feather: AnyFeather | None = key("In place of the model's own stop, spring or damper", None)
+
+    def layout(self, robot: Robot, at: str) -> Layout:
+        layout = super().layout(robot, at)
+        if self.stroke and not layout.swept:
+            raise InputError("name the hinge that it drives in stroke_joint", f"{at}.stroke")
+        if self.feather and not layout.feathered:
+            cause = f"no hinge turns '{self.body}' about its span_direction"
+            raise InputError(cause, f"{at}.feather")
+        return layout
+
+
+class Model(Part):
+    """The bodies and joints of a URDF or MJCF file. Parts mount on them as `model.BODY`."""
+
+    table, order = "model", Order.SUPPLIES + 5
+
+    file: File = key("The URDF or MJCF")
+    up: AxisName = key("The model's axis that points up", "z")
+    forward: AxisName = key("The model's axis that points forward", "x")
+    root: str | None = key("In a scene, the top-level body that is the vehicle", None)
+    mesh_unit: Literal["m", "mm", "cm", "in"] | None = key(
+        "Of the mesh files; by default m, or mm if they are far too large for the inertias", None
+    )
+    contacts: bool = key("Whether it collides with the ground and its scene, under MuJoCo", False)
+    bodies: dict[str, Weighed] = key("Weighed masses, by body. The root's go in [body]", {})
+    joints: dict[str, JointKeys] = key("Drives, stops and springs, by joint", {})
+    wings: dict[str, DrivenWing] = key("The bodies that are wings, each under a name of yours", {})
+
+    def source(self) -> "Source":
+        optional("mujoco", "mujoco")
+        from twinlift.readers.model.source import read_model
+
+        scale = _METRES[self.mesh_unit] if self.mesh_unit else None
+        try:
+            return read_model(self.file, self.up, self.forward, self.root, scale, self.contacts)
+        except InputError as error:
+            raise InputError(error.cause, error.key and f"model.{error.key}", error.file) from None
+
+    def build(self, name: str, vehicle: Assembly) -> None:
+        source = self.source()
+        source.warn()
+        robot = source.robot
+        layouts = {n: wing.layout(robot, f"model.wings.{n}") for n, wing in self.wings.items()}
+        plans = self._plans(robot, layouts)
+        joints = {limb: joint for limb, plan in plans.items() if (joint := plan.joint(vehicle))}
+        add_links(robot, joints, vehicle)
+        self._weigh(robot, vehicle)
+
+        beat = self._beat(plans, joints, vehicle)
+        for wing, layout in layouts.items():
+            assert beat
+            self.wings[wing].load(f"wings.{wing}", layout, robot, beat, vehicle)
+        for limb, joint in joints.items():
+            carried = (vehicle.links[each.link].inertia.mass for each in robot.beyond(limb))
+            if joint.free and all(mass.is_zero() for mass in carried):
+                way_out = f"Weigh '{limb.name}' in [model.bodies], or set drive.kind = \"locked\""
+                raise InputError(f"this joint moves no mass. {way_out}", plans[limb].at)
+            plans[limb].finish(vehicle.links[limb.link], beat, vehicle)
+
+        if robot.couplings or self.contacts:
+            add_reactions(vehicle, joints.values(), self.contacts)
+        if robot.couplings:
+            vehicle.beyond_tree = InputError(
+                f"{robot.couplings[0]}, which a tree of joints cannot express. Fly it with "
+                'run.engine = "mujoco", open loop or under your own controller. To trim it or '
+                "design a controller, take the constraint out of the model and drive each wing",
+                "model.file",
+            )
+
+    def _plans(self, robot: Robot, layouts: Mapping[str, Layout]) -> dict[Limb, ModelJoint]:
+        for name in self.joints:
+            robot.find("joint", name, f"model.joints.{name}")
+        plans = {
+            limb: ModelJoint(
+                axle, self.joints.get(axle.name, JointKeys()), f"joints.{axle.name}", [*axle.axis]
+            )
+            for limb in robot.limbs
+            if (axle := limb.axle)
+        }
+        claimed: set[Limb] = set()
+        for name, layout in layouts.items():
+            wing, at = self.wings[name], f"model.wings.{name}"
+            if sum(other.limb is layout.limb for other in layouts.values()) > 1:
+                raise InputError(f"'{wing.body}' is marked as a wing twice", f"{at}.body")
+            for role, limb in (("stroke", layout.swept), ("feather", layout.feathered)):
+                mover = getattr(wing, role)
+                if limb and limb not in claimed:
+                    axis, joint = getattr(layout, f"{role}_axis").tolist(), f"wings.{name}.{role}"
+                    plans[limb] = replace(plans[limb], name=joint, axis=axis, mover=mover)
+                    claimed.add(limb)
+                elif limb and mover:
+                    cause = f"this joint is model.{plans[limb].name} already. Drive it from there"
+                    raise InputError(cause, f"{at}.{role}")
+        return plans
+
+    def _weigh(self, robot: Robot, vehicle: Assembly) -> None:
+        for name in self.bodies:
+            if not robot.find("body", name, f"model.bodies.{name}").parent:
+                raise InputError("this is the root. Weigh it in [body]", f"model.bodies.{name}")
+        for name, limb in robot.bodies.items():
+            at = f"model.bodies.{name}" if limb.parent else "body"
+            weighed = self.bodies.get(name, Weighed()) if limb.parent else vehicle.parts["body"]
+            vehicle.links[limb.link].inertia = inertia_of(limb, weighed, at)
+        if vehicle.inertia().mass.is_zero():
+            cause = "the model has no mass. Export it with materials, or give mass and inertia here"
+            raise InputError(cause, "body")
+
+    def _beat(
+        self, plans: Mapping[Limb, ModelJoint], joints: Mapping[Limb, Joint], vehicle: Assembly
+    ) -> Beat | None:
+        if "wingbeat" in vehicle.parts:
+            return Beat.of(vehicle, "model")
+        if not self.wings:
+            return None
+        for limb, joint in joints.items():
+            if isinstance(motor := plans[limb].keys.drive, Gearmotor):
+                return motor.beat(joint, vehicle)
+        return Beat.of(vehicle, "model.wings")

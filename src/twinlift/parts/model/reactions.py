@@ -1,0 +1,29 @@
+"""The forces of constraints and contacts, which MuJoCo finds and a tree's equations lack.
+
+The engine copies them into these states after each step. With them, all that follows from
+accelerations is right: a load cell, an accelerometer, the torque of a drive.
+"""
+
+from collections.abc import Iterable
+
+from twinlift.assembly import Assembly, Role
+from twinlift.assembly.assembly import NED, XYZ
+from twinlift.kernel import column
+from twinlift.mechanics.link import Joint
+
+CONTACT_FORCE, CONTACT_MOMENT = "contact.force", "contact.moment"
+
+
+def reaction_of(joint: Joint) -> str:
+    return f"{joint.name}_constraint"
+
+
+def add_reactions(vehicle: Assembly, joints: Iterable[Joint], contacts: bool) -> None:
+    for joint in joints:
+        unit = "N" if joint.sliding else "N*m"
+        joint.torque += vehicle.state(reaction_of(joint), unit, Role.SLOW)
+    if contacts and vehicle.floating:
+        force_W = column(vehicle.state(f"{CONTACT_FORCE}.{c}", "N", Role.SLOW) for c in NED)
+        moment = column(vehicle.state(f"{CONTACT_MOMENT}.{c}", "N*m", Role.SLOW) for c in XYZ)
+        vehicle.root.apply(vehicle.R_WB.T @ force_W, moment)
+        vehicle.crashes.pop("ground")

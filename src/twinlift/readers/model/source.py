@@ -1,0 +1,180 @@
+"""Open a URDF or MJCF file through MuJoCo's own parser and compiler."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from warnings import catch_warnings
+
+import mujoco
+import numpy as np
+
+from twinlift.errors import InputError, suggestion
+from twinlift.readers.model import inertias, meshes
+from twinlift.readers.model.compiled import in_limb_axes, is_free, robot_of, tied_bodies
+from twinlift.readers.model.robot import AxisName, Robot, body_axes
+from twinlift.readers.text import read_text
+from twinlift.schema import DataFile
+
+TRACE = 2e-15
+"""MuJoCo moves no body whose mass or inertia, in SI, is under 1e-15. This stands for none."""
+_LARGEST = 50_000_000
+
+
+@dataclass(eq=False)
+class Source:
+    robot: Robot
+    spec: Any
+    """The `MjSpec`, with every body and joint named and every mesh found. Change only a copy."""
+    warnings: Sequence[str]
+    _warned: bool = False
+
+    def warn(self) -> None:
+        """Log the warnings, the first time that it is asked."""
+        for warning in () if self._warned else self.warnings:
+            logging.getLogger("twinlift").warning("warning: %s", warning)
+        self._warned = True
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """MuJoCo would print its warnings, and leave them in a file in the user's folder."""
+    usual = mujoco.get_mju_user_warning()
+    mujoco.set_mju_user_warning(lambda _: None)
+    try:
+        with catch_warnings(action="ignore"):
+            yield
+    finally:
+        mujoco.set_mju_user_warning(usual)
+
+
+@lru_cache(maxsize=8)
+def read_model(
+    file: DataFile,
+    up: AxisName = "z",
+    forward: AxisName = "x",
+    root: str | None = None,
+    mesh_scale: float | None = None,
+    contacts: bool = False,
+) -> Source:
+    """Recent ones are kept, so it must not be changed."""
+    axes = body_axes(up, forward)
+    try:
+        with quietly():
+            spec = _parsed(file.path)
+            _regularise(spec)
+            warnings = list(meshes.settle(spec, file.path.absolute().parent, mesh_scale, contacts))
+            tensors = inertias.set_aside(spec)
+            model = _for_reading(spec).compile()
+        top = _root(model, root)
+    except InputError as error:
+        error.file = error.file or ("" if error.key else str(file.path))
+        raise
+    except ValueError as error:
+        raise InputError(f"MuJoCo refuses it: {meshes.first_line(error)}", file=file.path) from None
+    robot = robot_of(model, top, {top}, axes)
+    size = max(np.linalg.norm(limb.origin + limb.center) for limb in robot.limbs) or 1.0
+    for name, limb in robot.bodies.items():
+        if limb.mass <= TRACE:
+            limb.mass, limb.tensor = 0.0, np.zeros((3, 3))
+        elif name in tensors:
+            scale = limb.mass / (spec.body(name).mass or limb.mass)
+            limb.tensor = scale * in_limb_axes(limb, model, tensors[name])
+            if inertias.rounded_away(tensors[name]):
+                limb.tensor = inertias.mended(limb, float(size))
+                basis = "estimated from its shape" if limb.mesh else "raised to a possible one"
+                warnings.append(f"the inertia of '{name}' was rounded to zero, and is {basis}")
+    return Source(robot, spec, warnings)
+
+
+def _parsed(path: Path) -> Any:
+    text = read_text(path, _LARGEST)
+    bare = re.sub(r"<!--.*?-->", "", text, flags=re.DOTALL)
+    tag = re.search(r"<([A-Za-z][\w:]*)", bare)
+    if not tag or tag[1] not in ("robot", "mujoco"):
+        raise InputError("expected a URDF, which opens with <robot>, or an MJCF, with <mujoco>")
+    if "<xacro:" in bare:
+        raise InputError("this is a xacro template. Expand it first: xacro FILE -o robot.urdf")
+    if tag[1] == "mujoco" and "<include" in bare:
+        return mujoco.MjSpec.from_file(str(path.absolute()))
+    # A licence above the XML declaration is common, and MuJoCo's parser refuses it.
+    spec = mujoco.MjSpec.from_string(re.sub(r"<\?xml\s.*?\?>", "", text, count=1))
+    spec.modelfiledir = f"{path.absolute().parent.as_posix()}/"
+    if tag[1] == "robot":
+        for body in spec.bodies[1:]:
+            # A URDF link with no <inertial> has no mass, and neighbours in CAD always touch.
+            for geom in body.geoms:
+                geom.density, geom.conaffinity = 0.0, 0
+    return spec
+
+
+def _regularise(spec: Any) -> None:
+    """Keep every body, name everything, and make each ball joint three hinges."""
+    compiler = spec.compiler
+    compiler.fusestatic = compiler.discardvisual = compiler.alignfree = False
+    compiler.boundmass = max(compiler.boundmass, TRACE)
+    compiler.boundinertia = max(compiler.boundinertia, TRACE)
+    for element in (*spec.keys, *spec.sensors, *spec.actuators, *spec.textures):
+        spec.delete(element)
+    for material in spec.materials:
+        material.textures = [""] * len(material.textures)
+    for index, body in enumerate(spec.bodies):
+        body.name = body.name or f"body{index}"
+        for count, joint in enumerate(body.joints):
+            joint.name = joint.name or f"{body.name}_joint{count or ''}"
+            if joint.type == mujoco.mjtJoint.mjJNT_FREE:
+                joint.align = mujoco.mjtAlignFree.mjALIGNFREE_FALSE
+            elif joint.type == mujoco.mjtJoint.mjJNT_BALL:
+                _as_hinges(joint, body)
+                spec.delete(joint)
+
+
+def _as_hinges(ball: Any, body: Any) -> None:
+    shared = ("pos", "stiffness", "damping", "frictionloss", "armature", "limited")
+    for letter, axis in zip("xyz", np.eye(3), strict=True):
+        body.add_joint(
+            name=f"{ball.name}_{letter}",
+            type=mujoco.mjtJoint.mjJNT_HINGE,
+            axis=axis,
+            range=[-ball.range[1], ball.range[1]],
+            **{name: getattr(ball, name) for name in shared},
+        )
+
+
+def _for_reading(spec: Any) -> Any:
+    """A copy that needs no convex hulls, in which collision shapes hide behind visual ones."""
+    copy = spec.copy()
+    for body in copy.bodies:
+        solid = [geom for geom in body.geoms if geom.contype or geom.conaffinity]
+        for geom in solid:
+            geom.contype = geom.conaffinity = 0
+            geom.rgba[3] *= len(solid) == len(body.geoms)
+    return copy
+
+
+def _root(model: Any, name: str | None) -> int:
+    """The top-level body that is the vehicle. By default it is the one with most to it."""
+    tops = {model.body(b).name: b for b in range(1, model.nbody) if not model.body_parentid[b]}
+    if not tops:
+        raise InputError("the model has no bodies")
+    if name is not None and name not in tops:
+        raise InputError(f"no top-level body is named '{name}'. {suggestion(name, tops)}", "root")
+
+    def rank(body: int) -> tuple[Any, ...]:
+        joints = model.body_jntnum[model.body_rootid == body].sum()
+        return joints, is_free(model, body), model.body_subtreemass[body]
+
+    root = max(tops.values(), key=rank) if name is None else tops[name]
+    tree = set(np.flatnonzero(model.body_rootid == root).tolist())
+    tied = [tied_bodies(model, equality) for equality in np.flatnonzero(model.eq_active0)]
+    hinged = model.body_jntnum[root] and not is_free(model, root)
+    if hinged or any(ends & tree and ends - tree for ends in tied):
+        raise InputError(
+            f"'{model.body(root).name}' is jointed or tied to its surroundings. Put the whole "
+            "mechanism under one body, and hold that with body.fixed or body.free"
+        )
+    return int(root)
