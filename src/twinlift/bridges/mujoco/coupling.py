@@ -1,6 +1,6 @@
 """A vehicle's states and loads, written in terms of MuJoCo's arrays."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -126,14 +126,16 @@ class Coupling:
             if not ca.SX(state.derivative).is_zero()
         }
 
-    def applied(self, wrenches: Mapping[Link, tuple[Expr, Expr]]) -> Expr:
-        """`xfrc_applied`, from a torque and a force at the origin of some links.
+    def applied(self) -> Expr:
+        """`xfrc_applied`: the loads, and the gyroscopic torque of whatever spins within a link.
 
         A link with no body of its own hands its load on. Other bodies' rows are left alone.
         """
         none, seats = vector(ORIGIN), self.pairing.seats
         totals: dict[Link, Expr] = {}
-        for link, wrench in wrenches.items():
+        for link in self.vehicle.links.values():
+            precession = cross(self.vehicle.air_twist(link)[0], link.spin)
+            wrench = link.torque - link.spin_rate - precession, link.force
             while link not in seats and link.parent:
                 link, wrench = link.parent, link.pass_on(*wrench)
             totals[link] = totals.get(link, ca.vertcat(none, none)) + column(wrench)

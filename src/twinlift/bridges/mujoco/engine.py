@@ -17,14 +17,12 @@ from twinlift.bridges.mujoco.building import Built
 from twinlift.bridges.mujoco.coupling import FLIP, Coupling, arrays
 from twinlift.flight.engine import Advance
 from twinlift.kernel import Array, Expr, Program, Stage, column
-from twinlift.mechanics.link import Link
-from twinlift.mechanics.rotation import cross
 from twinlift.parts.model.reactions import CONTACT_FORCE, CONTACT_MOMENT, reaction_of
 from twinlift.plant.vehicle import Values, Vehicle
 
 _FLYWHEEL = 1e5
 """The armature of a driven joint, over the inertia of the whole vehicle."""
-_FIRM_STEPS, _FIRM_IMPEDANCE = 2.5, 0.9999
+FIRM_STEPS, _FIRM_IMPEDANCE = 2.5, 0.9999
 """The time constant, in steps, and the impedance of a rigid linkage."""
 _INPUTS, _MOTION = ("xfrc_applied", "qfrc_applied"), ("qpos", "qvel")
 _REACTIONS = ("qfrc_constraint", "qfrc_passive")
@@ -64,11 +62,12 @@ class MujocoEngine:
     vehicle: Vehicle
     step_share: ClassVar[float] = 0.25
 
-    def _coupling(self, state: Values) -> Coupling:
+    def _coupling(self, state: Values, step: float) -> Coupling:
         vehicle = self.vehicle
         built = Built(vehicle, state)
         spec, flags = built.spec, mujoco.mjtDisableBit
-        spec.option.integrator = mujoco.mjtIntegrator.mjINT_EULER
+        spec.option.integrator, spec.option.timestep = mujoco.mjtIntegrator.mjINT_EULER, step
+        stiffen(spec)
         spec.option.disableflags |= flags.mjDSBL_AUTORESET
         spec.option.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
         if not (built.model and built.model.contacts):
@@ -87,14 +86,14 @@ class MujocoEngine:
         return Coupling(vehicle, built.compile(), built.pairing)
 
     def advance(self, vehicle: Vehicle, program: Program, step: Expr) -> Advance:
-        coupling = self._coupling(vehicle.at_rest(vehicle.within_limits({})))
+        coupling = self._coupling(vehicle.at_rest(vehicle.within_limits({})), 1.0)
         own = coupling.own_states(step)
         forces = {name: ca.SX.sym(name, coupling.model.nv) for name in _REACTIONS}
         reactions = self._reactions(coupling, sum(forces.values()))
 
         # MuJoCo applies its constraints itself, so our copy of them stays out of what we hand it.
         inputs = ca.substitute(
-            [coupling.applied(self._wrenches()), self._torques(coupling, own, step)],
+            [coupling.applied(), self._torques(coupling, own, step)],
             [column(vehicle.x[name] for name in reactions)],
             [ca.SX.zeros(len(reactions))],
         )
@@ -110,16 +109,6 @@ class MujocoEngine:
         after = dict(zip(own, waiting.nonzeros(), strict=True)) | coupling.states() | reactions
         state = column(after.get(name, vehicle.x[name]) for name in vehicle.x)
         return Advance(state, [stage], motion | forces)
-
-    def _wrenches(self) -> dict[Link, tuple[Expr, Expr]]:
-        """The loads on each link, and the gyroscopic torque of whatever spins within it."""
-        return {
-            link: (
-                link.torque - link.spin_rate - cross(self.vehicle.air_twist(link)[0], link.spin),
-                link.force,
-            )
-            for link in self.vehicle.links.values()
-        }
 
     def _torques(self, coupling: Coupling, own: Mapping[str, Expr], step: Expr) -> Expr:
         """`qfrc_applied`: the free joints' own torques, and those that drive the others."""
@@ -150,10 +139,8 @@ class MujocoEngine:
         return {name: value for name, value in reactions.items() if name in self.vehicle.x}
 
     def ports(self, state: Values, step: float) -> Mapping[str, Array | int]:
-        coupling = self._coupling(state)
+        coupling = self._coupling(state, step)
         model = coupling.model
-        model.opt.timestep = step
-        _stiffen(model)
         data = mujoco.MjData(model)
         self._start(coupling, data, state)
         calls = {"mj_step": _mj_step(), "mjModel": Address(model), "mjData": Address(data)}
@@ -174,9 +161,11 @@ class MujocoEngine:
             ]
 
 
-def _stiffen(model: Any) -> None:
+def stiffen(spec: Any) -> None:
     """MuJoCo's default constraint yields over 20 ms, most of a wingbeat. Make such ones rigid."""
-    usual = mujoco.MjSpec().default.equality
-    soft = np.all(model.eq_solref == usual.solref, axis=1)
-    model.eq_solref[soft, 0] = _FIRM_STEPS * model.opt.timestep
-    model.eq_solimp[soft & np.all(model.eq_solimp == usual.solimp, axis=1), :2] = _FIRM_IMPEDANCE
+    blank = mujoco.MjSpec()
+    usual = blank.default.equality
+    for equality in spec.equalities:
+        if np.array_equal([*equality.solref, *equality.solimp], [*usual.solref, *usual.solimp]):
+            equality.solref[0] = FIRM_STEPS * spec.option.timestep
+            equality.solimp[:2] = _FIRM_IMPEDANCE

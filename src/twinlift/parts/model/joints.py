@@ -125,4 +125,6 @@ class ModelJoint:
             low, high = joint.limits = limits if sign > 0 else (-limits[1], -limits[0])
             joint.torque += stop(joint, low, high, inertia, hardness, _STOP_RAMP * (high - low))
         if limits or friction:
-            vehicle.time_scale(self.at, f"the stops of {self.axle.name}", 2 / hardness, 1 / hardness)
+            vehicle.time_scale(
+                self.at, f"the stops of {self.axle.name}", 2 / hardness, 1 / hardness
+            )

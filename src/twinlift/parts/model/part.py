@@ -78,7 +78,9 @@ class Model(Part):
         beat = self._beat(plans, joints, vehicle)
         for wing, layout in layouts.items():
             assert beat
-            self.wings[wing].load(f"wings.{wing}", layout, robot, beat, vehicle)
+            self.wings[wing].load(
+                f"wings.{wing}", f"model.wings.{wing}", layout, robot, beat, vehicle
+            )
         for limb, joint in joints.items():
             carried = (vehicle.links[each.link].inertia.mass for each in robot.beyond(limb))
             if joint.free and all(mass.is_zero() for mass in carried):

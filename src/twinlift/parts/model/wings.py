@@ -74,7 +74,9 @@ class MarkedWing(Outlined):
     def model_post_init(self, context: object) -> None:
         if not self._from_mesh:
             super().model_post_init(context)
-        require(any(self.span_direction) and any(self.chord_direction), "a direction cannot be zero")
+        require(
+            any(self.span_direction) and any(self.chord_direction), "a direction cannot be zero"
+        )
         cosine = unit(self.span_direction) @ unit(self.chord_direction)
         require(
             abs(cosine) < SQUARE,
@@ -123,10 +125,13 @@ class MarkedWing(Outlined):
             cause = f"the mesh of '{self.body}': {error}. Check the span and chord directions"
             raise InputError(cause, at) from None
 
-    def load(self, name: str, layout: Layout, robot: Robot, beat: Beat, vehicle: Assembly) -> None:
+    def load(
+        self, name: str, at: str, layout: Layout, robot: Robot, beat: Beat, vehicle: Assembly
+    ) -> None:
+        """Apply the air's loads. `name` is that of its signals, and `at` the key of this table."""
         surface = Surface(
             vehicle.links[layout.limb.link],
-            self._planform(layout, robot, f"model.{name}"),
+            self._planform(layout, robot, at),
             layout.span.tolist(),
             layout.leading.tolist(),
             vehicle.links[layout.feathered.link].joint if layout.feathered else None,

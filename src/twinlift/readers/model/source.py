@@ -115,7 +115,7 @@ def _parsed(path: Path) -> Any:
 def _regularise(spec: Any) -> None:
     """Keep every body, name everything, and make each ball joint three hinges."""
     compiler = spec.compiler
-    compiler.fusestatic = compiler.discardvisual = compiler.alignfree = False
+    compiler.fusestatic = compiler.discardvisual = compiler.alignfree = spec.strippath = False
     compiler.boundmass = max(compiler.boundmass, TRACE)
     compiler.boundinertia = max(compiler.boundinertia, TRACE)
     for element in (*spec.keys, *spec.sensors, *spec.actuators, *spec.textures):

@@ -1,0 +1,180 @@
+"""Propose which of a model's bodies are wings and rotors, where its geometry makes that plain."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+
+from twinlift.kernel import Array
+from twinlift.readers.model.robot import AxisName, Limb, Robot, spread_of
+
+_ALIGNED = math.cos(math.radians(20))
+_THIN = 0.1
+"""A plate's variance through its thickness, over that across its chord, is less than this."""
+_LIFT_COEFFICIENT, _DENSITY, _GRAVITY = 1.5, 1.225, 9.81
+_AMPLITUDE = math.radians(60)
+
+
+@dataclass(frozen=True)
+class Found:
+    """The outermost body of a chain of hinges, with its spread about its centre."""
+
+    limb: Limb
+    inner: Limb | None
+    """The limb of the next hinge toward the root."""
+    center: Array
+    variances: Array
+    directions: Array
+    """Rows: the thinnest, the middle and the longest."""
+
+    @property
+    def axis(self) -> Array:
+        assert self.limb.axle
+        return self.limb.axle.axis
+
+    @property
+    def off_axis(self) -> Array:
+        return self.center - (self.center @ self.axis) * self.axis
+
+    @property
+    def is_wing(self) -> bool:
+        """A plate that feathers about its length, on a hinge that sweeps it."""
+        return bool(
+            self.inner
+            and self.inner.axle
+            and self.variances[0] < _THIN * self.variances[1]
+            and abs(self.directions[2] @ self.axis) > _ALIGNED
+            and abs(self.inner.axle.axis @ self.axis) < 0.5
+            and np.linalg.norm(self.off_axis) > 0.1 * self.variances[1] ** 0.5
+        )
+
+    @property
+    def is_rotor(self) -> bool:
+        """A flat or slender body that turns without end, in balance, about an axis across it."""
+        along = self.variances @ (self.directions @ self.axis) ** 2
+        return bool(
+            self.limb.axle
+            and not self.limb.axle.limits
+            and along < _THIN * self.variances[2]
+            and np.linalg.norm(self.off_axis) < 0.05 * self.variances[2] ** 0.5
+        )
+
+    @property
+    def span(self) -> Array:
+        assert self.inner
+        return self.axis * np.sign((self.limb.origin + self.center - self.inner.origin) @ self.axis)
+
+    @property
+    def chord(self) -> Array:
+        across = np.cross(self.directions[0], self.axis)
+        return across * np.sign(across @ self.center) / np.linalg.norm(across)
+
+
+def _tips(robot: Robot) -> Iterator[Found]:
+    for limb in robot.joints.values():
+        rigid = robot.welded(limb)
+        if not limb.axle or limb.axle.sliding or len(rigid) < len(robot.beyond(limb)):
+            continue
+        if mesh := robot.surface(limb):
+            center, spread = spread_of(mesh)
+        elif limb.mass:
+            second = np.trace(limb.tensor) / 2 * np.eye(3) - limb.tensor
+            center, spread = limb.center, second / limb.mass
+        else:
+            continue
+        variances, directions = np.linalg.eigh(spread)
+        hinges = [each for each in limb.chain() if each.axle and not each.axle.sliding]
+        yield Found(limb, next(iter(hinges[1:]), None), center, abs(variances), directions.T)
+
+
+def proposed_axes(robot: Robot, axes: Array) -> tuple[AxisName, AxisName]:
+    """Up and forward, for a robot that was read with `axes`. CAD tools put z or y up."""
+    tips = list(_tips(robot))
+    wings, rotors = [t for t in tips if t.is_wing], [t for t in tips if t.is_rotor]
+    ups = [-wing.chord for wing in wings] or [abs(rotor.axis) for rotor in rotors]
+    y = [(axes @ up)[1] if wings else abs(axes @ up)[1] for up in ups]
+    up = "y" if y and min(y) > _ALIGNED else "z"
+    across = [wing.span for wing in wings]
+    if len(rotors) == 2:
+        across.append(rotors[0].limb.origin - rotors[1].limb.origin)
+    sideways = "xyz"[int(abs(axes @ across[0]).argmax())] if across else ""
+    return cast(AxisName, up), cast(AxisName, next(a for a in "xyz" if a not in (up, sideways)))
+
+
+def _named(found: list[Found]) -> dict[str, Found]:
+    """Left and right for a pair; otherwise after their bodies."""
+    if len(found) == 2:
+        pair = sorted(found, key=lambda each: (each.limb.origin + each.center)[1])
+        return dict(zip(("left", "right"), pair, strict=True))
+    return {each.limb.name.replace(".", "_"): each for each in found}
+
+
+def _listed(vector: Array) -> list[float]:
+    return (vector.round(4) + 0.0).tolist()
+
+
+def proposed_tables(robot: Robot) -> dict[str, Any]:
+    """Keys for a scenario, by dotted key. Drives are sized so that it would roughly hover."""
+    tips, weight = list(_tips(robot)), _GRAVITY * sum(limb.mass for limb in robot.limbs)
+    keys = _wings(_named([tip for tip in tips if tip.is_wing]), weight, bool(robot.couplings))
+    keys |= _rotors(_named([tip for tip in tips if tip.is_rotor]), weight, bool(keys))
+    return keys | ({"run.engine": "mujoco"} if robot.couplings else {})
+
+
+def _wings(wings: dict[str, Found], weight: float, linked: bool) -> dict[str, Any]:
+    keys: dict[str, Any] = {}
+    lift = 0.0
+    for name, wing in wings.items():
+        assert wing.inner and wing.inner.axle and wing.limb.axle
+        amplitude = min(_AMPLITUDE, *(0.9 * abs(end) for end in wing.inner.axle.limits or [9]))
+        amplitude = amplitude or _AMPLITUDE
+        chord, length = np.sqrt(12 * wing.variances[1:])
+        table = keys[f"model.wings.{name}"] = {
+            "body": wing.limb.name,
+            "span_direction": _listed(wing.span),
+            "chord_direction": _listed(wing.chord),
+            "stroke_joint": wing.inner.axle.name,
+        }
+        if not wing.limb.mesh:
+            table |= {"length": f"{1e3 * length:.3g} mm", "chord": f"{1e3 * chord:.3g} mm"}
+        if not linked:
+            table["stroke"] = {"amplitude": f"{math.degrees(amplitude):.0f} deg"}
+        if not wing.limb.axle.limits:
+            table["feather"] = {"stop": "45 deg"}
+        reach = (wing.limb.origin + wing.center - wing.inner.origin) @ wing.span
+        moment = length * chord * (reach**2 + wing.variances[2])
+        lift += _DENSITY * _LIFT_COEFFICIENT * moment * (math.tau * amplitude) ** 2 / 4
+    if wings:
+        hover = math.sqrt(weight / lift)
+        keys["wingbeat.range"] = [f"{share * hover:.3g} Hz" for share in (0.3, 1.5)]
+        keys["control.commands.wingbeat.frequency"] = f"{hover:.3g} Hz"
+    return keys
+
+
+def _rotors(rotors: dict[str, Found], weight: float, flaps: bool) -> dict[str, Any]:
+    """A flapper's gears look like rotors, so it is given none."""
+    keys: dict[str, Any] = {}
+    for index, (name, rotor) in enumerate({} if flaps else rotors.items()):
+        assert rotor.limb.axle
+        thrust = rotor.axis * np.sign(rotor.axis @ (1e-3, 1e-6, -1))
+        table = keys[f"rotors.{name}"] = {
+            "parent": rotor.limb.link,
+            "position": _listed(rotor.center),
+            "spin": ("cw", "ccw")[index % 2],
+            "max_thrust": f"{2 * weight / len(rotors):.3g} N",
+            "time_constant": "50 ms",
+        }
+        angles = np.degrees([np.arcsin(thrust[1]), np.arctan2(-thrust[0], -thrust[2]), 0])
+        if angles.round(2).any():
+            table["orientation"] = [f"{angle:g} deg" for angle in angles.round(2) + 0.0]
+        joints = keys.setdefault("model.joints", {})
+        joints[rotor.limb.axle.name] = {"drive": {"kind": "locked"}}
+        tilt = rotor.inner and rotor.inner.axle
+        if tilt and abs(tilt.axis[1]) > _ALIGNED and tilt.name not in joints:
+            ends = sorted(-np.sign(tilt.axis[1]) * np.degrees(tilt.limits)) if tilt.limits else ()
+            span = [f"{end:.3g} deg" for end in ends or (-30, 30)]
+            servo = {"kind": "servo", "tilts": name, "range": span, "time_constant": "30 ms"}
+            joints[tilt.name] = {"drive": servo}
+    return keys
