@@ -46,7 +46,7 @@ def _text(summary: Mapping[str, Any]) -> str:
             *aligned(bodies),
             *(["Joints", *aligned(joints)] if joints else []),
             *(f"It needs the MuJoCo engine: {cause}." for cause in summary["couplings"]),
-            f"Wrote {summary['file']}. Put in your own drives, then: twinlift run {summary['file']}",
+            f"Wrote {summary['file']}. Put in your drives, then: twinlift run {summary['file']}",
         ]
     )
 

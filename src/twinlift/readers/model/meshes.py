@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 
 from twinlift.errors import InputError
-from twinlift.readers.model.inertias import states_inertia, stated_tensor
+from twinlift.readers.model.inertias import stated_tensor, states_inertia
 
 _MILLIMETRES_ABOVE = 100
 """A mesh's size over its body's radius of gyration. It is near 3 when the two share a unit."""
