@@ -1,6 +1,7 @@
 """The `[control]` table of a cascade."""
 
 import math
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import casadi as ca
@@ -42,8 +43,14 @@ class Cascade(Controller):
     transition: Transition = key("Conversion to and from wing-borne flight", Transition())
 
     def trim(self, vehicle: Vehicle, flying: Flying) -> Equilibrium:
+        """With a wing, the scheduled trim; in cruise its nose points into the air."""
         schedule = schedule_of(airframe_of(vehicle, flying.position))
-        return schedule.trim(flying) if schedule else equilibrium(vehicle, flying)
+        if not schedule:
+            return equilibrium(vehicle, flying)
+        if math.hypot(*flying.velocity[:2]) > self.transition.band(schedule.wing.speed)[1]:
+            north, east, _ = flying.velocity - schedule.airframe.wind
+            flying = replace(flying, heading=math.atan2(east, north))
+        return schedule.trim(flying)
 
     def design(self, law: Law, vehicle: Vehicle, hover: Flying) -> None:
         airframe = airframe_of(vehicle, hover.position)

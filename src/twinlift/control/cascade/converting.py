@@ -53,7 +53,7 @@ class Converting(Hovering):
         """`actual` is where the actuators are, and `lag` how long the pitch trails its demand."""
         super().__init__(law, schedule.airframe)
         self._schedule, self._wing, self._actual = schedule, schedule.wing, actual
-        self._gains = gains = table.gains(law, self._wing.speed, self.airframe.gravity)
+        self._gains = gains = table.gains(law, self._wing.speed, self.airframe.gravity, lag)
         self._trail = lag + gains.airspeed_filter
         self._phase = Phase(law, gains)
         self.restart = self._phase.aborting
@@ -61,7 +61,8 @@ class Converting(Hovering):
         vanes = law.measure("air_velocity", XYZ)
         self._air_B = vanes * (law.measure("airspeed") / norm(vanes, _STILL))
         R_WB = rotation_matrix(law.measure("attitude", "wxyz"))
-        air, nose = (R_WB @ self._air_B)[:2], R_WB[:2, 0]
+        air_W, nose = R_WB @ self._air_B, R_WB[:2, 0]
+        air, self._rising = air_W[:2], -air_W[2]
         wind, speed = law.measure("velocity", LEVEL) - air, ca.dot(air, nose) / norm(nose, _STILL)
         self._wind = low_passed(law, "wind", wind, gains.wind_filter, LEVEL, "m/s")
         self._speed = low_passed(law, "airspeed", speed, gains.airspeed_filter, unit="m/s")
@@ -71,13 +72,12 @@ class Converting(Hovering):
     def _borne(self, speed: Expr) -> Expr:
         return _ramp(speed, _HANDS_OVER_FROM * self._wing.speed, self._wing.speed)
 
-    def vertical_gains(self, vertical: Translation, horizontal: Translation) -> Translation:
-        """A wing changes its lift by pitching, and so is as slow as the horizontal loop."""
-        borne, mixed = self._borne(self._speed), {}
-        for name in ("bandwidth", "position_p", "velocity_p", "velocity_i"):
-            rotors, wing = getattr(vertical, name), getattr(horizontal, name)
-            mixed[name] = rotors + borne * (wing - rotors)
-        return vertical.model_copy(update=mixed)
+    def vertical_gains(self, gains: Translation) -> Translation:
+        """A wing changes its lift by pitching, which is slower than a change of thrust."""
+        on_the_wing = self._gains.vertical_velocity_p / gains.velocity_p
+        pace = 1 + self._borne(self._speed) * (on_the_wing - 1)
+        powers = {"bandwidth": 1, "position_p": 1, "velocity_p": 1, "velocity_i": 2}
+        return gains.model_copy(update={n: getattr(gains, n) * pace**k for n, k in powers.items()})
 
     def guide(self, pursuit: Pursuit, gains: Translation, height: Reference) -> Guidance:
         law, obeys = self.law, 1 - self._phase.aborted
@@ -131,7 +131,7 @@ class Converting(Hovering):
         per_g = wing.per_g / speed**2
         asked = per_g * (ca.sqrt(right**2 + up**2) * (1 / self.airframe.gravity) - 1)
         given = clamp(asked, (_LEAST_LOAD - 1) * per_g, ca.fmax(wing.safe_angle - pitch, 0))
-        climb = slope_angle(-self.law.measure("velocity.down"), speed)
+        climb = slope_angle(self._rising, speed)
         roll += slope_angle(right, ca.sqrt(leaning**2 + up**2))
         pitch += slope_angle(-leaning, up) + borne * (climb + given)
         return Posture(

@@ -54,8 +54,8 @@ class Hovering:
         self.restart: Expr = 0
         """Whether the horizontal reference must begin afresh from the vehicle's own motion."""
 
-    def vertical_gains(self, vertical: Translation, horizontal: Translation) -> Translation:
-        return vertical
+    def vertical_gains(self, gains: Translation) -> Translation:
+        return gains
 
     def guide(self, pursuit: Pursuit, gains: Translation, height: Reference) -> Guidance:
         aim = pursuit.aim(gains.max_speed, gains.max_acceleration)

@@ -44,7 +44,7 @@ class Tick:
         grounded, idle = self._ground()
         steered = law.wanted("holds_attitude")
 
-        vertical = regime.vertical_gains(self.vertical, self.horizontal)
+        vertical = regime.vertical_gains(self.vertical)
         height = self._height(vertical, idle)
         guidance = regime.guide(self._track(ca.logic_or(idle, steered)), self.horizontal, height)
         heading, turn_rate = _turning(law, guidance.heading, R_WB, idle, self.attitude.gains[2])

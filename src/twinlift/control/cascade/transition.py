@@ -25,6 +25,9 @@ class Transition(Table):
     turn_acceleration: Annotated[Expr, Quantity("m/s^2", above=0)] = key(
         "With which the reference turns in cruise", None
     )
+    vertical_velocity_p: Annotated[Expr, Quantity("1/s", above=0)] = key(
+        "On the wing, in place of `vertical.velocity_p`; the other vertical gains keep pace", None
+    )
     airspeed_filter: _Time = key("Time constant on the airspeed that blends and schedules", None)
     wind_filter: _Time = key("Time constant of the estimate of the wind", None)
     look_ahead: Annotated[Expr, Quantity("s", at_least=0)] = key(
@@ -38,15 +41,21 @@ class Transition(Table):
         "A conversion that sinks this far below its reference is aborted", None
     )
 
-    def gains(self, law: Law, wing_speed: float, gravity: float) -> "Transition":
-        low, high = 0.45 * wing_speed, 0.65 * wing_speed
-        low, high = (
-            default if given is None else given
-            for given, default in ((self.hover_below, low), (self.cruise_above, high))
-        )
-        if not is_symbolic(high - low) and low >= high:
-            cause = f"hover_below ({low:.3g} m/s) must be less than cruise_above ({high:.3g} m/s)"
-            raise InputError(cause, "control.transition")
+    def band(self, wing_speed: float) -> tuple[Expr, Expr]:
+        """`hover_below` and `cruise_above`."""
+        low = 0.45 * wing_speed if self.hover_below is None else self.hover_below
+        high = 0.65 * wing_speed if self.cruise_above is None else self.cruise_above
+        if not is_symbolic(high - low) and not low < high <= wing_speed:
+            raise InputError(
+                f"hover_below ({low:.3g} m/s) must be less than cruise_above ({high:.3g} m/s), and "
+                f"that at most the speed at which the wing carries the weight ({wing_speed:.3g} m/s)",
+                "control.transition",
+            )
+        return low, high
+
+    def gains(self, law: Law, wing_speed: float, gravity: float, lag: Expr) -> "Transition":
+        """`lag` is the time by which the pitch trails its demand."""
+        low, high = self.band(wing_speed)
         acceleration = 0.15 * gravity if self.acceleration is None else self.acceleration
         return as_gains(
             law,
@@ -56,6 +65,7 @@ class Transition(Table):
             cruise_above=high,
             acceleration=acceleration,
             turn_acceleration=0.45 * gravity,
+            vertical_velocity_p=0.9 / lag,
             airspeed_filter=0.2,
             wind_filter=3.0,
             look_ahead=1.5,
