@@ -48,7 +48,7 @@ class Transition(Table):
         if not is_symbolic(high - low) and not low < high <= wing_speed:
             raise InputError(
                 f"hover_below ({low:.3g} m/s) must be less than cruise_above ({high:.3g} m/s), and "
-                f"that at most the speed at which the wing carries the weight ({wing_speed:.3g} m/s)",
+                f"that no more than the wing-borne speed ({wing_speed:.3g} m/s)",
                 "control.transition",
             )
         return low, high
