@@ -18,7 +18,7 @@ _LARGEST_INCHES = 40
 _APC_BLOCK = re.compile(r"PROP RPM\s*=\s*(\d+)")
 _APC_WIDTH = 8
 _SPEEDS = ("Motor Optical Speed", "Motor Electrical Speed", "rotation speed", "speed", "rpm")
-_WEIGHTS = {"g": "gf", "kg": "kgf", "lb": "lbf", "oz": "ozf"}
+_WEIGHTS = {name: f"{unit}f" for unit in ("g", "kg", "lb", "oz") for name in (unit, f"{unit}f")}
 
 
 @dataclass(frozen=True)
@@ -122,6 +122,6 @@ def _measured(table: DataTable, column: Column, unit: str) -> Array:
         example = {"Hz": "rpm"}.get(unit, unit)
         cause = f"column '{column.heading}' needs its unit, as in '{column.heading} ({example})'"
         raise InputError(cause, file=table.path)
-    column = replace(column, unit=_WEIGHTS.get(column.unit, column.unit))
+    column = replace(column, unit=_WEIGHTS.get(column.unit.lower(), column.unit))
     values = table.quantity(column, unit, gaps=True)
     return -values if np.nansum(values) < 0 else values
