@@ -24,6 +24,8 @@ class Flow:
     n0: Expr
     c1: Expr
     c0: Expr
+    pitch_rate: Expr
+    """Of the wing about its span, swinging the leading edge along the normal."""
     still: Expr
     """A speed too small to matter, below which the direction of the flow fades smoothly."""
 
@@ -89,3 +91,9 @@ def rotational_damping(wing: Planform, feather_rate: Expr, density: Expr) -> Exp
     """The torque about the feathering axis that resists feathering."""
     k = 5 / 8 * density * wing.length * wing.chord**4 * wing.moments.z_rd
     return -k * ca.fabs(feather_rate) * feather_rate
+
+
+def ground_gain(tip_radius: Expr, height: Expr, most: Expr) -> Expr:
+    """Cheeseman and Bennett's factor on a rotor's thrust near the ground, up to 1 + `most`."""
+    nearness = (tip_radius / 4) ** 2 / ca.fmax(height, tip_radius / 4) ** 2
+    return 1 / ca.fmax(1 - nearness, 1 / (1 + most))

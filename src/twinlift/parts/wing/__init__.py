@@ -1,7 +1,7 @@
 """A flapping wing, and its pieces. Each piece also serves alone, on the links of any model."""
 
 from twinlift.parts.wing.feather import AnyFeather, Hinge
-from twinlift.parts.wing.loads import AnyAero, ClosedForm
+from twinlift.parts.wing.loads import AnyAero, ClosedForm, Strips
 from twinlift.parts.wing.outline import Outlined
 from twinlift.parts.wing.part import Wing
 from twinlift.parts.wing.prescribed import Prescribed
@@ -18,6 +18,7 @@ __all__ = [
     "Outlined",
     "Prescribed",
     "Sine",
+    "Strips",
     "Surface",
     "Wing",
 ]

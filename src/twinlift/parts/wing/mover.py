@@ -5,6 +5,7 @@ from typing import Annotated
 import casadi as ca
 
 from twinlift.assembly import Assembly
+from twinlift.assembly.electric import draw
 from twinlift.kernel import Expr, column
 from twinlift.mechanics import tree
 from twinlift.mechanics.link import Joint, Link
@@ -43,7 +44,7 @@ class Driver(Mover):
 
         assert link.joint
         vehicle.signal(link.joint.name, "rad", link.joint.position)
-        vehicle.when_solved.append(report)
+        vehicle.when_solved.insert(0, report)  # Ahead of the battery, which reads what is drawn.
 
 
 def report_power(joint: Joint, torque: Expr, drawn: Expr, vehicle: Assembly) -> None:
@@ -52,7 +53,10 @@ def report_power(joint: Joint, torque: Expr, drawn: Expr, vehicle: Assembly) -> 
     vehicle.signal(f"{joint.name}_torque", "N*m", torque)
     vehicle.signal(f"{joint.name}_power", "W", work)
     if drawn is not None:
-        vehicle.average("power", "W", drawn)
+        draw(vehicle, drawn)
+    # In free flight, a mean of the reaction would slow every step for those who never read it.
+    if drawn is not None or not vehicle.floating:
+        vehicle.average("mechanical_power", "W", work)
 
 
 def felt_inertia(link: Link, vehicle: Assembly) -> Expr:

@@ -46,7 +46,7 @@ class Surface:
         along = cross(omega, self.span), velocity + cross(omega, self.pivot)
         n1, n0 = (ca.dot(v, self.normal) for v in along)
         c1, c0 = (ca.dot(v, vector(self.leading)) for v in along)
-        return Flow(n1, n0, c1, c0, still)
+        return Flow(n1, n0, c1, c0, ca.dot(omega, self.axis), still)
 
     def wrench(self, load: Pressure) -> tuple[Expr, Expr]:
         """The force, and the torque about the link's origin."""
@@ -54,3 +54,16 @@ class Surface:
         force = -load.force * normal - load.edgewise * leading
         spanwise = cross(self.span, -load.span_moment * normal - load.edgewise_moment * leading)
         return force, spanwise + load.chord_moment * self.axis + cross(self.pivot, force)
+
+    def pressure(self, force: Expr, torque: Expr) -> Pressure:
+        """The inverse of `wrench`, for a force along the normal."""
+        torque = torque - cross(self.pivot, force)
+        span_moment = ca.dot(torque, cross(self.normal, self.span))
+        return Pressure(-ca.dot(force, self.normal), span_moment, ca.dot(torque, self.axis))
+
+    def spatial(self, mass: Expr) -> Expr:
+        """A mass matrix on `n0`, `n1` and the pitch rate of the flow, as one on the link's twist."""
+        twist = ca.SX.sym("twist", 6)
+        flow = self.flow(twist[:3], twist[3:], 0)
+        J = ca.jacobian(ca.vertcat(flow.n0, flow.n1, flow.pitch_rate), twist)
+        return ca.densify(J.T @ mass @ J)
