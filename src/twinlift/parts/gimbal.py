@@ -4,14 +4,14 @@ import math
 from typing import Annotated
 
 from twinlift.assembly import Assembly, Order, Part
-from twinlift.assembly.actuators import servo
+from twinlift.assembly.actuators import Flaws, servo
 from twinlift.mechanics.inertia import RigidInertia
 from twinlift.mechanics.link import Joint, Link
 from twinlift.mechanics.rotation import ORIGIN, Direction, X, Y
 from twinlift.schema import Frequency, Mass, Pair, Point, Quantity, Range, Tensor, key
 
 
-class Gimbal(Part):
+class Gimbal(Flaws, Part):
     """Two servos that roll, then pitch, a head. Other parts mount on it as `gimbal`."""
 
     table, order = "gimbal", Order.SUPPLIES
@@ -35,5 +35,7 @@ class Gimbal(Part):
         actuator, frequency = f"{name}.{angle}", math.tau * self.natural_frequency
         vehicle.command(actuator, "rad", self.range, f"{name}.range")
         at = f"{name}.natural_frequency"
-        motion = servo(vehicle, actuator, frequency, at, self.damping_ratio, self.max_rate)
+        motion = servo(
+            vehicle, actuator, frequency, at, self.damping_ratio, self.max_rate, flaws=self
+        )
         return Joint(actuator, axis, *motion)

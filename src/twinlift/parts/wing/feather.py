@@ -43,7 +43,8 @@ class Sprung(Mover):
         vehicle.time_scale(name, f"the hinge of {name}", 1 / quickness)
         if self.stop is not None:
             hardness = _STOP_PER_BEAT * beat.pace
-            joint.torque += stop(joint, -self.stop, self.stop, inertia, hardness, _STOP_RAMP)
+            joint.limits = (-self.stop, self.stop)
+            joint.torque += stop(joint, *joint.limits, inertia, hardness, _STOP_RAMP)
             accurate = math.tau / (_STEPS_PER_BEAT * beat.pace)
             vehicle.time_scale(f"{name}.stop", f"the stop of {name}", 2 / hardness, accurate)
 

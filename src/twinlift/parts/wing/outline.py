@@ -8,6 +8,7 @@ import numpy as np
 
 from twinlift.air.planform import Moments, Planform
 from twinlift.kernel import Array, Expr
+from twinlift.parts.wing.drawn import Drawn
 from twinlift.schema import Quantity, Table, Vector, by_kind, key, require
 
 _CURVED = (1 - np.cos(np.linspace(0, np.pi, 61))) / 2
@@ -99,8 +100,8 @@ class Outlined(Table):
     chord: Annotated[float | None, Quantity("m", above=0)] = key(
         "The area over the length, unless the outline is drawn", None
     )
-    outline: Annotated[Beta | KnownMoments | None, by_kind(Beta, KnownMoments)] = key(
-        "By default, a rectangle", None
+    outline: Annotated[Drawn | Beta | KnownMoments | None, by_kind(Drawn, Beta, KnownMoments)] = (
+        key("By default, a rectangle", None)
     )
     root_offset: Annotated[float | None, Quantity("m", at_least=0)] = key(
         "From the pivot to the wing's own root; by default zero, or as drawn", None
@@ -110,15 +111,23 @@ class Outlined(Table):
     )
 
     def model_post_init(self, _: object) -> None:
+        drawn = isinstance(self.outline, Drawn)
         for name in ("length", "chord"):
-            require(getattr(self, name) is not None, f"give the wing's {name}, or draw its outline")
+            given = getattr(self, name) is not None
+            require(given or drawn, f"give the wing's {name}, or draw its outline")
+            require(
+                not (given and drawn),
+                f"a drawn outline has its own {name}. Leave it out; `unset` drops an inherited one",
+            )
+        if drawn:
+            self.planform()
 
     def planform(self) -> Planform:
         axis = 0.0 if self.feather_axis is None else self.feather_axis
-        if self.outline:
-            planform = self.outline.planform(self.length, self.chord, axis)
+        if isinstance(self.outline, Drawn):
+            wing = self.outline.planform(self.root_offset, self.feather_axis)
+        elif self.outline:
+            wing = self.outline.planform(self.length, self.chord, axis)
         else:
-            planform = Planform.of_chords(self.length, self.chord, axis=axis)
-        if self.root_offset is None:
-            return planform
-        return replace(planform, root_offset=self.root_offset)
+            wing = Planform.of_chords(self.length, self.chord, axis=axis)
+        return wing if self.root_offset is None else replace(wing, root_offset=self.root_offset)

@@ -62,7 +62,7 @@ class Surface:
         return Pressure(-ca.dot(force, self.normal), span_moment, ca.dot(torque, self.axis))
 
     def spatial(self, mass: Expr) -> Expr:
-        """A mass matrix on `n0`, `n1` and the pitch rate of the flow, as one on the link's twist."""
+        """A mass matrix on `n0`, `n1` and the pitch rate, as one on the link's twist."""
         twist = ca.SX.sym("twist", 6)
         flow = self.flow(twist[:3], twist[3:], 0)
         J = ca.jacobian(ca.vertcat(flow.n0, flow.n1, flow.pitch_rate), twist)

@@ -1,0 +1,1 @@
+"""Twinlift's wings against other people's measurements. Run `python -m validation`."""
