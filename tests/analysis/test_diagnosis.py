@@ -37,6 +37,13 @@ def test_drag_too_stiff_for_the_step_is_told_from_a_real_divergence(tmp_path):
     assert patterns(flight) == patterns(twinlift.read(tmp_path)) == ["step-dependent divergence"]
 
 
+def test_too_much_integral_gain_against_a_narrow_tilt_range_is_a_limit_cycle():
+    pitch = {"angle_p": 3, "rate_p": 3, "rate_i": 18}
+    narrow = {"perturbed.rotors.left.tilt.range": ["-1 deg", "1 deg"], "control.pitch": pitch}
+    flight = fly("bicopter", KICK | narrow | {"initial.attitude": [0, "1 deg", 0]})
+    assert patterns(flight) == ["limit cycle with saturation"]
+
+
 @pytest.mark.parametrize("name", built_ins())
 def test_nothing_is_diagnosed_in_a_built_in(name):
     assert patterns(fly(name)) == []

@@ -105,7 +105,7 @@ def test_raising_a_gain_by_its_margin_makes_the_flight_oscillate(axis):
         raised = {
             f"{axis}.{g}": gains[f"{axis}.{g}"] * share * margins.gain for g in ("rate_p", "rate_i")
         }
-        nudge = {f"initial.attitude.{axis}": "0.0001 deg", "mission": [], "run.duration": 16}
+        nudge = {f"initial.rate.{axis}": "0.0001 deg/s", "mission": [], "run.duration": 16}
         flight = fly("bicopter", {"control": raised, **nudge})
         rate = flight["rate." + "xyz"[["roll", "pitch", "yaw"].index(axis)]]
         return np.abs(rate[-200:]).max() / np.abs(rate[200:400]).max(), rate[-800:]
@@ -117,8 +117,8 @@ def test_raising_a_gain_by_its_margin_makes_the_flight_oscillate(axis):
 
 
 def test_an_actuators_delay_uses_up_the_delay_margin():
-    plain = twinlift.linearize("bicopter").margins["roll"]
-    late = {"perturbed.rotors.left.delay": plain.delay}
+    plain = twinlift.linearize("bicopter").margins
+    late = {"perturbed.rotors.left.tilt.delay": min(plain["pitch"].delay, plain["yaw"].delay)}
     stable = [
         twinlift.linearize(
             twinlift.load("bicopter", {k: v * share for k, v in late.items()})

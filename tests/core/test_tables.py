@@ -40,6 +40,8 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
         ("time,thrust\n0,1\n1,2,5\n2,3\n", "line 3"),
         ('time,thrust\n0,"1,500"\n1,2\n', "ambiguous"),
         ("time;thrust\n0;1.500,5\n1;2\n", "ambiguous"),
+        ("time;thrust\n0,5;1.500\n1;2\n", "ambiguous"),
+        ("time,thrust\n0,1\n#N/A,2\n2,3\n", "line 3: '#N/A'"),
         ("time,force\n0,1\n", "Found: 'time', 'force'"),
         ("time,thrust (m)\n0,1\n", "wrong dimension"),
         ("time,THRUST,Thrust\n0,1,2\n", "2 columns"),

@@ -23,15 +23,15 @@ class Vehicle(Assembly):
         self.parts = parts
         for name, part in sorted(parts.items(), key=lambda item: item[1].order):
             part.build(name, self)
-        if air_loads := [load for load in self.loads if load.from_air]:
-            wrench = self.wrench(air_loads)
-            self.signal("aero.force", "N", self.R_WB @ wrench[:3], NED)
-            self.signal("aero.moment", "N*m", wrench[3:], XYZ)
 
         gravity_B = self.R_WB.T @ (self.gravity * vector(Z))
         self.dynamics = tree.solve(list(self.links.values()), self.omega_B, gravity_B, self.support)
         for finish in self.when_solved:
             finish(self.dynamics)
+        if air_loads := [load for load in self.loads if load.from_air]:
+            wrench = self.wrench(air_loads)
+            self.signal("aero.force", "N", self.R_WB @ wrench[:3], NED)
+            self.signal("aero.moment", "N*m", wrench[3:], XYZ)
 
         self.x, self.u, self.held = Struct(), Struct(), Struct()
         for name, state in self.states.items():

@@ -17,6 +17,9 @@ from twinlift.units import factor
 
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan", re.I)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_DOTTED = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
+"""A spreadsheet's error, such as #DIV/0!, is not a comment."""
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*(.*?)\s*[)\]]")
 _SUFFIXED = re.compile(r"(.+)[_ ](s|ms|us|m|cm|mm|deg|rad|N|Nm|Hz|V|A|rpm)", re.I)
 _SUFFIXES = {"n": "N", "nm": "Nm", "hz": "Hz", "v": "V", "a": "A"}
@@ -50,7 +53,7 @@ class DataTable:
         filled = [i for i, line in enumerate(lines) if line.strip(' \t,;"')]
         sample = [lines[i] for i in filled[:_LINES_TO_SAMPLE]]
         self._delimiter, first = self._find_body(sample)
-        self.line_numbers = [i + 1 for i in filled[first:] if not lines[i].startswith("#")]
+        self.line_numbers = [i + 1 for i in filled[first:] if not _COMMENT.match(lines[i])]
         """The line of the file that each row came from."""
         self._rows = [lines[number - 1] for number in self.line_numbers]
         self.columns = self._read_header(sample[:first])
@@ -157,9 +160,19 @@ class DataTable:
 
     def numbers(self, column: Column, gaps: bool = False) -> Array:
         """A column as written. With `gaps`, an empty cell or NaN gives NaN; otherwise an error."""
+        if self._delimiter == ";" and any("," in row for row in self._rows):
+            for row, cell in enumerate(self.texts(column)):
+                if _DOTTED.fullmatch(cell):
+                    cause = f"among decimal commas, '{cell}' is ambiguous. Do not group thousands"
+                    raise self.error(row, cause)
         try:
             values = np.loadtxt(
-                self._rows, delimiter=self._delimiter, usecols=column.index, quotechar='"', ndmin=1
+                self._rows,
+                delimiter=self._delimiter,
+                usecols=column.index,
+                quotechar='"',
+                comments=None,
+                ndmin=1,
             )
             if np.isfinite(values).all():
                 return values

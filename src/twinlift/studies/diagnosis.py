@@ -34,7 +34,9 @@ def diagnose(record: Record, controlled: bool, refly: Refly | None) -> list[Diag
         return [found]
     if not controlled or not record.scenario.vehicle.commands or len(time := record["time"]) < 20:
         return []
-    found = next(_oscillations(record, time), None) or _drift(record, time)
+    found = (
+        next(_oscillations(record, time), None) or _thrashing(record, time) or _drift(record, time)
+    )
     return [diagnosis for diagnosis in (_mode_flipping(record, time), found) if diagnosis]
 
 
@@ -85,13 +87,7 @@ def _oscillations(record: Record, time: Array) -> Iterator[Diagnosis]:
         )
         limited = _most_limited(record, time, (time >= start) & (time <= end))
         if limited and math.tau / period * lag < 0.8:
-            yield Diagnosis(
-                "limit cycle with saturation",
-                f"{seen}, with {limited} at a limit.",
-                "An actuator's range or rate limit adds lag, and the integrators wind up.",
-                "Make the demands gentler: lower the integral gains and the rate and acceleration "
-                "limits in [control], or use a quicker servo.",
-            )
+            yield _limit_cycle(f"{seen}, with {limited} at a limit.")
         else:
             yield Diagnosis(
                 "fast oscillation",
@@ -100,6 +96,30 @@ def _oscillations(record: Record, time: Array) -> Iterator[Diagnosis]:
                 "following noise.",
                 f"Lower the {axis} gains or filter the noise; see `twinlift linearize`.",
             )
+
+
+def _limit_cycle(seen: str) -> Diagnosis:
+    return Diagnosis(
+        "limit cycle with saturation",
+        seen,
+        "An actuator's range or rate limit adds lag, and the integrators wind up.",
+        "Make the demands gentler: lower the integral gains and the rate and acceleration limits "
+        "in [control], or use a quicker servo.",
+    )
+
+
+def _thrashing(record: Record, time: Array) -> Diagnosis | None:
+    """A cycle that has grown into a tumble keeps no period, but its servo runs to and fro."""
+    late = slice(len(time) // 2, None)
+    for name, command in record.scenario.vehicle.commands.items():
+        if command.max_rate is None or name not in record:
+            continue
+        rate = np.diff(record[name][late]) / np.diff(time[late])
+        flat_out = np.sign(rate[np.abs(rate) > 0.9 * command.max_rate])
+        if len(flat_out) > 0.6 * len(rate) and np.count_nonzero(np.diff(flat_out)) >= 3:
+            share = f"{len(flat_out) / len(rate):.0%} of the second half"
+            return _limit_cycle(f"{name} runs to and fro at its rate limit for {share}.")
+    return None
 
 
 def _beat_by_beat(record: Record, time: Array, signal: Array) -> tuple[Array, Array]:
