@@ -66,7 +66,8 @@ def section(path: str, model: type[Table], seen: dict[type, str], level: int) ->
     yield from (row(name, field) for name, field in fields.items())
     for name, field in fields.items():
         for inner in dict.fromkeys(tables_in(field.annotation)):
-            yield from section(f"{path}.{name}", inner, seen, 3)
+            many = ".NAME" if get_origin(field.annotation) is dict else ""
+            yield from section(f"{path}.{name}{many}", inner, seen, 3)
 
 
 def reference() -> str:

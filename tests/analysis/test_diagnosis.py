@@ -37,11 +37,31 @@ def test_drag_too_stiff_for_the_step_is_told_from_a_real_divergence(tmp_path):
     assert patterns(flight) == patterns(twinlift.read(tmp_path)) == ["step-dependent divergence"]
 
 
-def test_too_much_integral_gain_against_a_narrow_tilt_range_is_a_limit_cycle():
-    pitch = {"angle_p": 3, "rate_p": 3, "rate_i": 18}
-    narrow = {"perturbed.rotors.left.tilt.range": ["-1 deg", "1 deg"], "control.pitch": pitch}
-    flight = fly("bicopter", KICK | narrow | {"initial.attitude": [0, "1 deg", 0]})
-    assert patterns(flight) == ["limit cycle with saturation"]
+@pytest.mark.parametrize(
+    ("degrees", "integral", "pattern"),
+    [
+        (5, 25, "limit cycle with saturation"),
+        (1, 18, "limit cycle with saturation"),
+        (30, 14, "slow oscillation"),
+    ],
+)
+def test_too_much_integral_gain_swings_slowly_or_into_the_stops(degrees, integral, pattern):
+    tilt = {"perturbed.rotors.left.tilt.range": [f"-{degrees} deg", f"{degrees} deg"]}
+    pitch = {"control.pitch": {"angle_p": 3, "rate_p": 3, "rate_i": integral}}
+    assert patterns(
+        fly("bicopter", KICK | tilt | pitch | {"initial.attitude": [0, "1 deg", 0]})
+    ) == [pattern]
+
+
+def test_dwelling_in_a_narrow_transition_band_flips_the_mode_and_a_wide_band_does_not():
+    def flown(band):
+        cruise = [{"at": 1, "cruise": {"airspeed": "9 m/s", "course": "0 deg"}}]
+        transition = {"hover_below": 9 - band, "cruise_above": 9 + band, "timeout": 100}
+        start = {"initial.position.z": -20, "air.wind": [0, 0, 0], "run.duration": 60}
+        return fly("tiltrotor", start | {"mission": cruise, "control.transition": transition})
+
+    assert "mode flipping" in patterns(flown(0.05))
+    assert "mode flipping" not in patterns(flown(3))
 
 
 @pytest.mark.parametrize("name", built_ins())

@@ -68,7 +68,10 @@ class Document:
         table, star, rest = key.partition(".*")
         if not star:
             return [key]
-        if not isinstance(parts := self.data.get(table), dict) or not parts:
+        parts: Any = self.data
+        for name in table.split("."):
+            parts = parts.get(name) if isinstance(parts, dict) else None
+        if not isinstance(parts, dict) or not parts:
             raise InputError(f"the scenario has no {table}", key, self.source)
         return [f"{table}.{name}{rest}" for name in parts]
 

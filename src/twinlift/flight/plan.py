@@ -89,8 +89,8 @@ def plan_of(
         allowed = None if external else controlled
         duration = scenario.run.duration
         mission = Mission(scenario.mission, vehicle, hover, start.commands, allowed, duration)
-        share = getattr(engine, "step_share", 1.0)
-        timing = timing_of(scenario, start.state, mission.commands, by_hand or controlled, share)
+        any_command = by_hand or controlled
+        timing = timing_of(scenario, start.state, mission.commands, any_command, engine.step_share)
         if external:
             law = external.law(vehicle, timing.control_period)
         else:

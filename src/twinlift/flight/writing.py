@@ -1,7 +1,7 @@
 """Write a scenario as a TOML file that stands alone, with each key explained."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_origin
 
 import tomlkit
 
@@ -11,7 +11,7 @@ from twinlift.flight.mission import Leg
 from twinlift.flight.scenario import Scenario
 from twinlift.flight.settings import Initial, Run
 from twinlift.schema import Table
-from twinlift.schema.table import table_for
+from twinlift.schema.table import table_for, tables_in
 
 
 def to_toml(scenario: Scenario, heading: str = "") -> str:
@@ -39,7 +39,11 @@ def _table(data: Mapping[str, Any], model: type[Table] | None) -> Any:
     for name, value in sorted(data.items(), key=lambda item: isinstance(item[1], dict)):
         field = fields.get(name)
         if type(value) is dict:
-            table[name] = _table(value, table_for(field.annotation, value) if field else None)
+            annotation = field.annotation if field else None
+            if get_origin(annotation) is dict and tables_in(annotation):
+                value = {n: _table(v, table_for(annotation, v)) for n, v in value.items()}
+                annotation = None
+            table[name] = _table(value, table_for(annotation, value))
             continue
         item = tomlkit.item(value)
         if field and field.description:

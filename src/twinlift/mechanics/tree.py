@@ -178,6 +178,3 @@ def solve_symmetric(M: Expr, b: Expr) -> Expr:
     for k in reversed(range(n)):
         x[k] = (x[k] - sum(upper[k][j] * x[j] for j in reversed(range(k + 1, n)))) * reciprocals[k]
     return column(x)
-
-
-_solve_symmetric = solve_symmetric

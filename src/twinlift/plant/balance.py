@@ -79,14 +79,7 @@ class Balance:
         self, flying: Flying, near: Equilibrium | None = None, widened: Sequence[str] = ()
     ) -> Equilibrium:
         """The trim, searched for from `near` first. `widened` commands may leave their range."""
-        given, low, high = _given(flying), self.low.copy(), self.high.copy()
-        for index in map(self.names.index, widened):
-            angle = self.vehicle.commands[self.names[index]].unit == "rad"
-            high[index] = np.pi / self.scale[index] if angle else np.inf
-            low[index] = -high[index] if angle or low[index] < 0 else 0
-        for name, value in flying.fixed:
-            index = self.names.index(name)
-            low[index] = high[index] = value / self.scale[index]
+        given, (low, high) = _given(flying), self._bounds(flying, widened)
         equations = self.model(given)
         middle = np.where(
             self.low > 0, np.nan_to_num(self.low / 2) + np.nan_to_num(self.high / 2), 0
@@ -107,6 +100,23 @@ class Balance:
             if not (cost := float(np.linalg.norm(weights * equations.residuals(z)))) >= least:
                 best, least = z, cost
         return self._equilibrium(flying, best)
+
+    def continued(self, flying: Flying, near: Equilibrium) -> Equilibrium:
+        """The trim next to `near`, with no wider search: quick, even where there is none."""
+        model, start = self.model(_given(flying)), self._unknowns(near)
+        z = minimise(model, start, *self._bounds(flying), self.patience[0], self.tolerance / 10)
+        return self._equilibrium(flying, z)
+
+    def _bounds(self, flying: Flying, widened: Sequence[str] = ()) -> tuple[Array, Array]:
+        low, high = self.low.copy(), self.high.copy()
+        for index in map(self.names.index, widened):
+            angle = self.vehicle.commands[self.names[index]].unit == "rad"
+            high[index] = np.pi / self.scale[index] if angle else np.inf
+            low[index] = -high[index] if angle or low[index] < 0 else 0
+        for name, value in flying.fixed:
+            index = self.names.index(name)
+            low[index] = high[index] = value / self.scale[index]
+        return low, high
 
     def level(self, flying: Flying, commands: Mapping[str, float]) -> Equilibrium:
         """What is left over when it is held level under these commands, its free states settled."""

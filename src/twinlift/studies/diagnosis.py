@@ -12,6 +12,8 @@ from twinlift.kernel import Array
 from twinlift.units import display
 
 _LEAST_SWING = math.radians(0.5)
+_STILL = 1e-3
+"""In rad/s. A flight that ends this calmly has no cycle, and its log need not be searched."""
 _HALF_CYCLES = 8
 _SLOWEST_PERIOD = 26
 """In √(radius of gyration / g). A slower swing is the mission's or the weather's."""
@@ -37,7 +39,11 @@ def diagnose(record: Record, controlled: bool, refly: Refly | None) -> list[Diag
     found = (
         next(_oscillations(record, time), None) or _thrashing(record, time) or _drift(record, time)
     )
-    return [diagnosis for diagnosis in (_mode_flipping(record, time), found) if diagnosis]
+    return [
+        diagnosis
+        for diagnosis in (_mode_flipping(record, time), _abort(record, time), found)
+        if diagnosis
+    ]
 
 
 def _step_dependence(record: Record, refly: Refly) -> Diagnosis | None:
@@ -85,16 +91,24 @@ def _oscillations(record: Record, time: Array) -> Iterator[Diagnosis]:
             f"From {start:.3g} s to {end:.3g} s, {axis} swings by ±{display(size / 2, 'rad', 2)} "
             f"at {1 / period:.2g} Hz"
         )
-        limited = _most_limited(record, time, (time >= start) & (time <= end))
-        if limited and math.tau / period * lag < 0.8:
-            yield _limit_cycle(f"{seen}, with {limited} at a limit.")
-        else:
+        during = (time >= start) & (time <= end)
+        shares = {name: np.abs(ends[during]).mean() for name, ends in _limits(record, time).items()}
+        limited = max(shares, key=shares.__getitem__)
+        if math.tau / period * lag >= 0.8:
             yield Diagnosis(
                 "fast oscillation",
                 f"{seen}.",
-                "The loop has too much gain for its lags, most often on the rate, or it is "
-                "following noise.",
-                f"Lower the {axis} gains or filter the noise; see `twinlift linearize`.",
+                "The loop has too much gain on the rate for its lags, or it is following noise.",
+                f"Lower the {axis} rate gain or filter the noise; see `twinlift linearize`.",
+            )
+        elif shares[limited] > 0.2:
+            yield _limit_cycle(f"{seen}, with {limited} at a limit.")
+        else:
+            yield Diagnosis(
+                "slow oscillation",
+                f"{seen}.",
+                "An integrator or an outer loop is too quick for the loop inside it.",
+                f"Lower the {axis} angle and integral gains; see `twinlift linearize`.",
             )
 
 
@@ -110,15 +124,15 @@ def _limit_cycle(seen: str) -> Diagnosis:
 
 def _thrashing(record: Record, time: Array) -> Diagnosis | None:
     """A cycle that has grown into a tumble keeps no period, but its servo runs to and fro."""
-    late = slice(len(time) // 2, None)
-    for name, command in record.scenario.vehicle.commands.items():
-        if command.max_rate is None or name not in record:
-            continue
-        rate = np.diff(record[name][late]) / np.diff(time[late])
-        flat_out = np.sign(rate[np.abs(rate) > 0.9 * command.max_rate])
-        if len(flat_out) > 0.6 * len(rate) and np.count_nonzero(np.diff(flat_out)) >= 3:
-            share = f"{len(flat_out) / len(rate):.0%} of the second half"
-            return _limit_cycle(f"{name} runs to and fro at its rate limit for {share}.")
+    final = record.summary["final"]
+    if math.hypot(*(final[f"rate.{c}"] or 0 for c in "xyz")) < _STILL:
+        return None
+    for name, ends in _limits(record, time).items():
+        late = ends[len(time) // 2 :]
+        limited = late[late != 0]
+        if len(limited) > 0.6 * len(late) and np.count_nonzero(np.diff(limited)) >= 3:
+            share = f"{len(limited) / len(late):.0%} of the second half"
+            return _limit_cycle(f"{name} runs to and fro at its limits for {share}.")
     return None
 
 
@@ -159,17 +173,17 @@ def _sustained(time: Array, signal: Array) -> tuple[float, float, float, float] 
     )
 
 
-def _most_limited(record: Record, time: Array, during: Array) -> str | None:
-    """The actuator that spends most of the time at a limit of range or rate, if any does."""
-    shares = {}
+def _limits(record: Record, time: Array) -> dict[str, Array]:
+    """For each actuator: 1 or -1 while it is at an upper or lower limit of range or rate."""
+    limits = {}
     for name, command in record.scenario.vehicle.commands.items():
-        asked, margin = record[f"command.{name}"][during], 1e-3 * (command.high - command.low)
-        limited = (asked < command.low + margin) | (asked > command.high - margin)
+        asked, margin = record[f"command.{name}"], 1e-3 * (command.high - command.low)
+        ends = (asked > command.high - margin).astype(np.int8) - (asked < command.low + margin)
         if command.max_rate is not None and name in record:
-            limited |= np.abs(np.gradient(record[name], time)[during]) > 0.9 * command.max_rate
-        shares[name] = limited.mean()
-    worst = max(shares, key=shares.__getitem__)
-    return worst if shares[worst] > 0.2 else None
+            rate = np.gradient(record[name], time)
+            ends = np.where(np.abs(rate) > 0.9 * command.max_rate, np.sign(rate), ends)
+        limits[name] = ends
+    return limits
 
 
 def _drift(record: Record, time: Array) -> Diagnosis | None:
@@ -206,5 +220,17 @@ def _mode_flipping(record: Record, time: Array) -> Diagnosis | None:
         "mode flipping",
         f"The mode changes {len(changes)} times, back and forth from {changes[quick[0]]:.3g} s on.",
         "The airspeed dwells in the transition band, which is too narrow to give hysteresis.",
-        "Widen the band, smooth the setpoint, or fly clearly slower or faster than the band.",
+        "Widen the band from control.transition.hover_below to .cruise_above, smooth the setpoint, "
+        "or fly clearly slower or faster than the band.",
+    )
+
+
+def _abort(record: Record, time: Array) -> Diagnosis | None:
+    if "aborted" not in record or not (aborted := record["aborted"]).any():
+        return None
+    return Diagnosis(
+        "aborted conversion",
+        f"At {time[aborted.argmax()]:.3g} s the controller gave up, and went back to hover.",
+        "It took longer than control.transition.timeout, or lost more than .max_height_loss.",
+        "Check with `twinlift corridor` that it trims all the way to that speed, or allow more.",
     )
