@@ -102,7 +102,7 @@ def test_a_clockwise_rotor_starting_from_rest_turns_the_body_the_other_way(drive
     flight = flown(
         0.5,
         rotors={"a": LAG | {"propeller": PROPELLER} | drive},
-        battery={"voltage": 24},
+        battery={"voltage": 24, "load": 1},
         **tables,
         **VACUUM,
     )

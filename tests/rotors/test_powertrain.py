@@ -153,3 +153,8 @@ def test_a_vehicle_whose_battery_is_too_weak_has_no_trim():
 def test_an_incomplete_powertrain_is_refused(rotor, message):
     with pytest.raises(InputError, match=message):
         _ = scenario(rotors={"a": rotor}).vehicle
+
+
+def test_a_battery_that_nothing_draws_on_is_refused():
+    with pytest.raises(InputError, match="battery: nothing draws on it"):
+        _ = scenario(rotors={"a": LAG}, battery=SUPPLY).vehicle

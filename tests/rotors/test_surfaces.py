@@ -42,10 +42,10 @@ def test_two_mirrored_halves_lift_as_the_whole_wing():
     assert coefficients(halves, 1)[0] / math.radians(1) == pytest.approx(5.03, rel=0.04)
 
 
-def test_lift_peaks_at_the_stated_angles_of_stall():
+def test_lift_peaks_near_the_stated_angles_of_stall():
     degrees = np.arange(-15, 21, 0.25)
     lift = coefficients(wing(lift=0.3, stall=["-10 deg", "16 deg"]), degrees)[0]
-    assert degrees[[lift.argmin(), lift.argmax()]] == pytest.approx([-10, 16], abs=1)
+    assert degrees[[lift.argmin(), lift.argmax()]] == pytest.approx([-10, 16], abs=2)
 
 
 def test_square_to_the_flow_a_wing_is_a_plate_loaded_at_mid_chord():

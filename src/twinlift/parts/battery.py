@@ -6,6 +6,7 @@ import casadi as ca
 
 from twinlift.assembly import Assembly, Order, Part, Role
 from twinlift.assembly.electric import draw
+from twinlift.errors import InputError
 from twinlift.kernel import Expr
 from twinlift.mechanics.rotation import clamp
 from twinlift.schema import Quantity, key
@@ -67,7 +68,9 @@ class Battery(Part):
         draw(vehicle, self.load * ca.fmin(voltage * (1 / alive), 1))
 
         def drain(_: object) -> None:
-            current = vehicle.signals["power"].value / ca.fmax(voltage, alive)
+            if (power := vehicle.signals["power"].value).is_zero():
+                raise InputError("nothing draws on it: give a rotor a propeller and a motor", name)
+            current = power / ca.fmax(voltage, alive)
             vehicle.signal(f"{name}.current", "A", current)
             sagged = unloaded - self.resistance * current
             vehicle.derivative(voltage, (sagged - voltage) * (1 / _SAG_TIME))
@@ -79,6 +82,7 @@ class Battery(Part):
 
     def _report(self, name: str, vehicle: Assembly, charge: Expr, power: Expr) -> None:
         """Endurance is from the start to the reserve, at the mean power so far."""
+        assert self.capacity is not None
         used, usable = (
             self.voltage * self.capacity * (_stored(self.charge) - _stored(left))
             for left in (charge, ca.fmin(self.reserve, self.charge))

@@ -53,6 +53,7 @@ class Rotor(Mount, Part):
             for name in ("max_thrust", "time_constant"):
                 if getattr(self, name) is None:
                     raise InputError("this key is required", name)
+            assert self.max_thrust is not None
             require(self.min_thrust < self.max_thrust, "min_thrust must be less than max_thrust")
         for name in sorted(unused.keys() & self.model_fields_set):
             cause = f"this has no effect with {unused[name]}; `unset` drops an inherited key"

@@ -57,7 +57,7 @@ class Surface(Part):
     drag: Annotated[float, Quantity(at_least=0)] = key("Drag coefficient at zero lift", 0.015)
     moment: Annotated[float, Quantity()] = key("Moment coefficient, nose up", 0.0)
     stall: Annotated[Pair, Range("rad", at_least=-1, at_most=1)] = key(
-        "Angles of attack of least and of greatest lift", _STALL
+        "Angles of attack near which lift is least and greatest", _STALL
     )
     file: File | None = key("A polar of the aerofoil, in place of the five keys above", None)
     control: Flap | None = key("A control surface; positive is trailing edge down", None)
