@@ -51,7 +51,7 @@ def description(model: Model, identifier: str, guid: str) -> bytes:
         _declare(variables, reference, variable)
     seed = {"name": "run.seed", "causality": "parameter", "variability": "fixed"}
     scalar = SubElement(variables, "ScalarVariable", seed, valueReference="0")
-    SubElement(scalar, "Integer", start=str(scenario.run.seed % 2**31))
+    SubElement(scalar, "Integer", start=str(scenario.run.seed))
 
     structure = SubElement(root, "ModelStructure")
     # After the start, an output depends on no input at the same instant: there is no loop to solve.

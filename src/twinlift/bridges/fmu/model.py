@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import casadi as ca
 
@@ -44,6 +45,9 @@ class Variable:
 
 class Model:
     def __init__(self, scenario: Scenario, parameters: Sequence[str]) -> None:
+        if scenario.run.seed >= 2**31:
+            cause = "an FMU's integers end at 2^31 - 1. Choose a smaller seed"
+            raise InputError(cause, "run.seed", scenario.document.origin("run.seed"))
         asked = [name for key in parameters for name in scenario.document.expand(key)]
         keys = list(dict.fromkeys([*WIND, *USUAL_PARAMETERS, *asked]))
         self.plan = plan_of(scenario, by_hand=True)
@@ -82,7 +86,7 @@ class Model:
             literal=_DOUBLE.literal,
             graphs=c_functions(graphs, _DOUBLE),
             stages={name: function.sparsity_out(0).row() for name, function in stages.items()},
-            clocks=[(timing.periods[clock.name], len(clock.draws)) for clock in clocks],
+            clocks=[(timing.periods[c.name], crc32(c.name.encode()), len(c.draws)) for c in clocks],
             slot=memory.index,
             memory=memory.pack({n: v for n, v in self.plan.memory.items() if n in memory}),
             commands=len(loop.vehicle.commands),

@@ -160,8 +160,8 @@ fmi2Status fmi2GetInteger(fmi2Component c, const fmi2ValueReference references[]
 fmi2Status fmi2SetInteger(fmi2Component c, const fmi2ValueReference references[], size_t count,
                           const fmi2Integer values[]) {
   for (size_t i = 0; i < count; i++) {
-    if (references[i] != 0 || STATE(c)->running)
-      return report(c, fmi2Error, "the one integer is the seed, which is set before the start");
+    if (references[i] != 0 || values[i] < 0 || STATE(c)->running)
+      return report(c, fmi2Error, "the seed is zero or more, and is set before the start");
     STATE(c)->plant.seed = values[i];
   }
   return fmi2OK;
