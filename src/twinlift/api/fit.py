@@ -17,7 +17,7 @@ from twinlift.readers.propeller import Chart
 from twinlift.readers.text import read_text
 from twinlift.schema import DataFile, Quantity
 
-_POLAR = re.compile(r"^\W*(alpha|aoa)\b|\bC_?L\b.*\bC_?D\b", re.I | re.M)
+_POLAR = re.compile(r"^[^\w\n]*(alpha|aoa)\b|\bC_?L\b.*\bC_?D\b", re.I | re.M)
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ def _propeller(kind: str, files: tuple[DataFile, ...], size: float | None) -> di
     found = fit_propeller(files, diameter or 1.0)
     logged, torqued = kind == "thrust-stand", found.power_error is not None
     k_T, k_Q = Blades(diameter or 1.0, 0.0, found.thrust, found.power).constants
+    has_coefficients, has_constants = diameter or not logged, diameter or logged
     return {
         "kind": kind,
         "files": [str(file.path) for file in files],
@@ -79,11 +80,11 @@ def _propeller(kind: str, files: tuple[DataFile, ...], size: float | None) -> di
         "diameter": diameter,
         "advance": list(found.advance),
         "speeds": found.speeds and [math.tau * speed for speed in found.speeds],
-        "thrust": list(found.thrust) if diameter or not logged else None,
-        "power": list(found.power) if (diameter or not logged) and torqued else None,
-        "thrust_constant": k_T if diameter or logged else None,
-        "torque_constant": k_Q if (diameter or logged) and torqued else None,
-        "torque_ratio": k_Q / k_T if (diameter or logged) and torqued else None,
+        "thrust": list(found.thrust) if has_coefficients else None,
+        "power": list(found.power) if has_coefficients and torqued else None,
+        "thrust_constant": k_T if has_constants else None,
+        "torque_constant": k_Q if has_constants and torqued else None,
+        "torque_ratio": k_Q / k_T if has_constants and torqued else None,
         "thrust_error": found.thrust_error,
         "power_error": found.power_error,
     }

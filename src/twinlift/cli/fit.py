@@ -17,7 +17,7 @@ def _quadratic(terms: list[float]) -> str:
 
 
 def _between(scale: float, form: str, unit: str = "") -> Callable[[list[float]], str]:
-    return lambda ends: " to ".join(format(scale * end, form) for end in ends) + unit
+    return lambda ends: " to ".join(format(scale * end, form) for end in sorted(set(ends))) + unit
 
 
 _ROWS: dict[str, tuple[str, Callable[[Any], str]]] = {

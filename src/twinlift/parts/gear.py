@@ -68,8 +68,7 @@ class Gear(Part):
         radius = ca.sqrt(ca.trace(self._footprint()[1]))
         sag = 0.02 * radius if self.sag is None else self.sag
         stiffness = vehicle.inertia().mass * _EARTH_GRAVITY / sag
-        relaxation = 2 * self.damping_ratio * ca.sqrt(sag / _EARTH_GRAVITY)
-        """Damping over stiffness, in seconds."""
+        relaxation = 2 * self.damping_ratio * ca.sqrt(sag / _EARTH_GRAVITY)  # Damping / stiffness.
 
         depths = [(vehicle.position_W[2] + sag) + ca.dot(down_B, foot) for foot in feet]
         rocking = relaxation * cross(down_B, vehicle.omega_B)
@@ -84,16 +83,7 @@ class Gear(Part):
         patch = weighted * (1 / (total + 1e-12 * stiffness * sag))
         normal = in_flight(vehicle) * total
 
-        slip_W = vehicle.velocity_W + vehicle.R_WB @ cross(vehicle.omega_B, patch)
-        slip = ca.vertcat(slip_W[:2], radius * ca.dot(down_B, vehicle.omega_B))
-        flex = column(
-            vehicle.state(f"{name}.flex.{c}", "m", Role.SLOW) for c in ("north", "east", "turn")
-        )
-        sticking = flex + relaxation * slip
-        most = (self.friction / stiffness) * normal
-        grip = sticking * ca.fmin(most / norm(sticking, 1e-9 * sag), 1)
-        vehicle.derivative(flex, (grip - flex) * (1 / relaxation))
-
+        grip = self._grip(name, vehicle, patch, radius, normal / stiffness, relaxation)
         force_W = ca.vertcat(-stiffness * grip[:2], -normal)
         torque = (-stiffness * radius) * grip[2] * down_B
         vehicle.load(name, vehicle.root, vehicle.R_WB.T @ force_W, torque, patch, from_air=False)
@@ -105,6 +95,23 @@ class Gear(Part):
         vehicle.shapes += [Shape(name, vehicle.root, "foot", [foot]) for foot in self.feet]
         self._crashes(vehicle, deepest > 0, down_B[2])
         self._bound_step(name, vehicle, sag, relaxation)
+
+    def _grip(
+        self, name: str, vehicle: Assembly, patch: Expr, radius: Expr, load: Expr, relaxation: Expr
+    ) -> Expr:
+        """Friction north, east and around. Like the `load`, it is a force over the stiffness.
+
+        The legs' flex follows the patch while it sticks, and dies away in the air.
+        """
+        slip_W = vehicle.velocity_W + vehicle.R_WB @ cross(vehicle.omega_B, patch)
+        slip = ca.vertcat(slip_W[:2], radius * (vehicle.R_WB[2, :] @ vehicle.omega_B))
+        flex = column(
+            vehicle.state(f"{name}.flex.{c}", "m", Role.SLOW) for c in ("north", "east", "turn")
+        )
+        sticking = flex + relaxation * slip
+        grip = sticking * ca.fmin(self.friction * load / norm(sticking, 1e-11 * radius), 1)
+        vehicle.derivative(flex, (grip - flex) * (1 / relaxation))
+        return grip
 
     def _crashes(self, vehicle: Assembly, touching: Expr, upright: Expr) -> None:
         low = ca.logic_or(touching, vehicle.crashes.pop("ground").active)

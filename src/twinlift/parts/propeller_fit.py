@@ -19,7 +19,10 @@ _USUAL_TIP_MACH = (0.15, 0.55)
 """Below this the blades' Reynolds number changes the coefficients, and above it compressibility."""
 _FEWEST_ROWS, _LEAST_SWEEP = 3, 0.1
 
-read = lru_cache(maxsize=32)(lambda file: read_propeller(file.path))
+
+@lru_cache(maxsize=32)
+def read(file: DataFile) -> Chart | StandLog:
+    return read_propeller(file.path)
 
 
 @dataclass(frozen=True)
