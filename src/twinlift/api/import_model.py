@@ -17,7 +17,7 @@ from twinlift.parts.model import Model
 from twinlift.readers.model.robot import Robot, body_axes
 from twinlift.studies.proposal import proposed_axes, proposed_tables
 
-_READING = ("up", "forward", "root", "mesh_unit")
+_READING = ("up", "forward", "root", "mesh_unit", "contacts")
 _HEADING = """A Twinlift scenario for the model {name}, which it reads afresh at each run.
 Keys here override the model's own values, so they outlast a new export.
 Directions and points are forward, right, down, with every joint at zero.
@@ -64,7 +64,7 @@ def import_model(
     scenario = Scenario(document)
     summary = {"file": str(target), "mass": scenario.vehicle.mass, "up": part.up}
     summary |= {"forward": part.forward, **_listing(scenario, robot)}
-    summary["warnings"] = list(part.source().warnings)
+    summary |= {"warnings": [*part.source().warnings], "left_out": [*part.source().left_out]}
 
     heading = _HEADING.format(name=ascii(path.name))
     files.write_text(target, _portable(scenario, path, target, heading), force)

@@ -46,6 +46,7 @@ def _text(summary: Mapping[str, Any]) -> str:
             *aligned(bodies),
             *(["Joints", *aligned(joints)] if joints else []),
             *(f"It needs the MuJoCo engine: {cause}." for cause in summary["couplings"]),
+            *(f"Left out: {what}." for what in summary["left_out"]),
             f"Wrote {summary['file']}. Put in your drives, then: twinlift run {summary['file']}",
         ]
     )

@@ -31,6 +31,8 @@ class Source:
     spec: Any
     """The `MjSpec`, with every body and joint named and every mesh found. Change only a copy."""
     warnings: Sequence[str]
+    left_out: Sequence[str]
+    """What the file has that a flight does not use, in words."""
     _warned: bool = False
 
     def warn(self) -> None:
@@ -66,6 +68,7 @@ def read_model(
     try:
         with quietly():
             spec = _parsed(file.path)
+            left_out = list(_left_out(spec, contacts))
             _regularise(spec)
             warnings = list(meshes.settle(spec, file.path.absolute().parent, mesh_scale, contacts))
             tensors = inertias.set_aside(spec)
@@ -88,7 +91,7 @@ def read_model(
                 limb.tensor = inertias.mended(limb, float(size))
                 basis = "estimated from its shape" if limb.mesh else "raised to a possible one"
                 warnings.append(f"the inertia of '{name}' was rounded to zero, and is {basis}")
-    return Source(robot, spec, warnings)
+    return Source(robot, spec, warnings, left_out)
 
 
 def _parsed(path: Path) -> Any:
@@ -110,6 +113,15 @@ def _parsed(path: Path) -> Any:
             for geom in body.geoms:
                 geom.density, geom.conaffinity = 0.0, 0
     return spec
+
+
+def _left_out(spec: Any, contacts: bool) -> Iterator[str]:
+    if spec.actuators:
+        yield "its actuators; give each such joint a drive in [model.joints] or [model.wings]"
+    if spec.option.density or spec.option.viscosity:
+        yield "MuJoCo's fluid model; the air is set in [air], and the body's drag in [drag]"
+    if not contacts and (spec.worldbody.geoms or len(spec.worldbody.bodies) > 1):
+        yield 'its scenery, unless you set model.contacts = true and run.engine = "mujoco"'
 
 
 def _regularise(spec: Any) -> None:
