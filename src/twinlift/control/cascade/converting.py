@@ -11,7 +11,7 @@ import numpy as np
 
 from twinlift.assembly.assembly import XYZ
 from twinlift.control.allocation import Bounds
-from twinlift.control.cascade.angles import bearing, slope_angle
+from twinlift.control.cascade.angles import bearing, slope_angle, wrapped
 from twinlift.control.cascade.hovering import LEVEL, Guidance, Hovering, Posture
 from twinlift.control.cascade.schedule import Schedule, commands_named
 from twinlift.control.cascade.transition import Phase, Transition
@@ -62,7 +62,7 @@ class Converting(Hovering):
         self._air_B = vanes * (law.measure("airspeed") / norm(vanes, _STILL))
         R_WB = rotation_matrix(law.measure("attitude", "wxyz"))
         air_W, nose = R_WB @ self._air_B, R_WB[:2, 0]
-        air, self._rising = air_W[:2], -air_W[2]
+        air, self._rising, self._nose = air_W[:2], -air_W[2], nose
         wind, speed = law.measure("velocity", LEVEL) - air, ca.dot(air, nose) / norm(nose, _STILL)
         self._wind = low_passed(law, "wind", wind, gains.wind_filter, LEVEL, "m/s")
         self._speed = low_passed(law, "airspeed", speed, gains.airspeed_filter, unit="m/s")
@@ -101,7 +101,21 @@ class Converting(Hovering):
 
         into_air = bearing(ca.if_else(mode, track.velocity, aim) - self._wind)
         heading = ca.if_else(ca.logic_or(mode, asked * obeys), into_air, law.wanted("heading"))
+        heading = self._sheltered(heading, track)
         return Guidance(track, heading, ca.if_else(converting, self._gains.height_integrator, 1))
+
+    def _sheltered(self, wanted: Expr, track: Reference) -> Expr:
+        """The wanted heading, swung aside as far as keeps the air from behind within bounds.
+
+        A tail that leads is unstable, and can overpower the rotors' small moment in pitch.
+        """
+        air, most = track.velocity - self._wind, self._gains.max_tailwind
+        upwind = bearing(air)
+        abeam = ca.sqrt(ca.fmax(ca.sumsqr(air) - most**2, _STILL**2))
+        widest = math.pi / 2 + slope_angle(most, abeam)
+        exposed = ca.logic_and(ca.fabs(wrapped(wanted - upwind)) > widest, abeam > 2 * _STILL)
+        swung = upwind + ca.copysign(widest, _across(air, self._nose))
+        return ca.if_else(exposed * (1 - self.law.wanted("holds_attitude")), swung, wanted)
 
     def _over_ground(self, aim: Expr) -> Expr:
         """The velocity along this course whose speed through the air is that of `aim`."""
@@ -137,14 +151,14 @@ class Converting(Hovering):
         return Posture(
             column([roll, pitch]),
             self._schedule.commands(soon),
-            self._corridor(soon + 2 * self._gains.look_ahead * ca.fmax(ahead, 0)),
+            self._corridor(soon + 2 * self._gains.look_ahead * ca.fmax(ahead, 0), borne),
             pitch_rate=borne * self.airframe.gravity * (given / per_g) / speed,
             forward_share=self._blend,
             lift_share=1 - borne,
             lift_limited=(asked > given) - (asked < given),
         )
 
-    def _corridor(self, speed: Expr) -> Bounds:
+    def _corridor(self, speed: Expr, borne: Expr) -> Bounds:
         """Keep each rotor pulling, and tilted no further than the wing can afford at this speed.
 
         The allocator sees only slopes, and those of an idle rotor at full tilt mislead it.
@@ -155,14 +169,20 @@ class Converting(Hovering):
                 airframe.thrust(name, self._actual, self._air_B) - _LEAST_THRUST * airframe.weight
             )
             bounds[name] = (self._actual[vehicle.u.index(name)] - spare, math.inf)
-        tilts = self._schedule.commands(speed) + _TILT_SLACK + (1 - self._blend) * math.pi
+        scheduled = self._schedule.commands(speed)
+        back, forward = (_TILT_SLACK + (1 - share) * math.pi for share in (borne, self._blend))
         for name in commands_named(vehicle, "tilt"):
-            bounds[name] = (-math.inf, tilts[vehicle.u.index(name)])
+            tilt = scheduled[vehicle.u.index(name)]
+            bounds[name] = (tilt - back, tilt + forward)
         return bounds
 
-    def wrench(self, actual: Expr, wanted_rate: Expr) -> Expr:
-        """With the wanted rate, the air's damping is allowed for without being cancelled."""
-        return self.airframe.wrench(actual, self._air_B, wanted_rate)
+    def wrench(self, actual: Expr, rate: Expr, wanted_rate: Expr) -> Expr:
+        """On the wing it takes the wanted rate, which leaves the air's damping in force.
+
+        Slower, it takes the measured one: a stalled wing feeds a roll, and that must be cancelled.
+        """
+        turning = rate + self._borne(self._speed) * (wanted_rate - rate)
+        return self.airframe.wrench(actual, self._air_B, turning)
 
     def unmodelled(self, trim: Equilibrium) -> tuple[Array, Array]:
         """The model has the air in it. What is left is how far the trim is from the schedule."""

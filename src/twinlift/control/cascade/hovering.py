@@ -71,7 +71,7 @@ class Hovering:
         pitch = hover.attitude["pitch"] + slope_angle(-ahead, up)
         return Posture(column([roll, pitch]), column(hover.commands.values()))
 
-    def wrench(self, actual: Expr, wanted_rate: Expr) -> Expr:
+    def wrench(self, actual: Expr, rate: Expr, wanted_rate: Expr) -> Expr:
         """What the air is taken to exert, with the actuators at `actual`."""
         return self.airframe.wrench(actual)
 

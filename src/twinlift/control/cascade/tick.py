@@ -102,7 +102,7 @@ class Tick:
         """What is asked of the actuators, and which rows of the wrench that concerns."""
         airframe, settings = self.regime.airframe, self.allocator.settings
         actual = ca.SX.sym("actual", self.allocator.actual.numel())
-        wrench = self.regime.wrench(actual, wanted_rate)
+        wrench = self.regime.wrench(actual, self.rate, wanted_rate)
         wrench, slopes = ca.substitute(
             [wrench, ca.jacobian(wrench, actual)], [actual], [self.allocator.actual]
         )

@@ -28,6 +28,7 @@ class Transition(Table):
     vertical_velocity_p: Annotated[Expr, Quantity("1/s", above=0)] = key(
         "On the wing, in place of `vertical.velocity_p`; the other vertical gains keep pace", None
     )
+    max_tailwind: _Speed = key("In hover it turns aside from more air than this from behind", None)
     airspeed_filter: _Time = key("Time constant on the airspeed that blends and schedules", None)
     wind_filter: _Time = key("Time constant of the estimate of the wind", None)
     look_ahead: Annotated[Expr, Quantity("s", at_least=0)] = key(
@@ -66,6 +67,7 @@ class Transition(Table):
             acceleration=acceleration,
             turn_acceleration=0.45 * gravity,
             vertical_velocity_p=0.9 / lag,
+            max_tailwind=0.15 * wing_speed,
             airspeed_filter=0.2,
             wind_filter=3.0,
             look_ahead=1.5,

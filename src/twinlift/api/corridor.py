@@ -1,0 +1,71 @@
+"""Map the tilts at which a vehicle trims, against airspeed."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from twinlift.api.pictured import Pictured
+from twinlift.api.scenarios import Source, load
+from twinlift.flight.flying import Progress
+from twinlift.schema import validate
+from twinlift.studies.corridor import Grid, Slice, slices
+
+if TYPE_CHECKING:
+    from twinlift.views.chart import Plot
+
+
+@dataclass(frozen=True)
+class Corridor(Pictured):
+    slices: Sequence[Slice]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """An entry for each speed, None where nothing trims, and then every pair that does."""
+        return {
+            "speeds": [s.speed for s in self.slices],
+            "least_tilt": [s.points[0].tilt if s.points else None for s in self.slices],
+            "greatest_tilt": [s.points[-1].tilt if s.points else None for s in self.slices],
+            "flown": [s.flown and asdict(s.flown) for s in self.slices],
+            "pairs": [asdict(point) for s in self.slices for point in s.points],
+        }
+
+    def charts(self) -> "Plot":
+        from twinlift.views import analysis
+        from twinlift.views.chart import Chart, Series
+
+        summary = self.summary
+        speeds, least, greatest = (
+            np.array(summary[name], float) for name in ("speeds", "least_tilt", "greatest_tilt")
+        )
+        tilt, power = (
+            np.array([point and point[name] for point in summary["flown"]], float)
+            for name in ("tilt", "power")
+        )
+        charts = [analysis.corridor(speeds, least, greatest, tilt, "as flown")]
+        if np.isfinite(power).any():
+            charts.append(Chart("Power", "Airspeed (m/s)", "W", [Series("", speeds, power)]))
+        return charts
+
+
+def corridor(
+    scenario: Source,
+    max_speed: float | str = 25.0,
+    speed_step: float | str = 1.0,
+    tilt_step: str = "5 deg",
+    max_pitch: str = "20 deg",
+    *,
+    progress: Progress | None = None,
+) -> Corridor:
+    """Trim in level flight on a grid of airspeed and tilt, within `max_pitch` of level."""
+    scenario = load(scenario)
+    given = (max_speed, speed_step, tilt_step, max_pitch)
+    grid = validate(Grid, dict(zip(Grid.model_fields, given, strict=True)), "")
+    found = []
+    with scenario.naming_files():
+        for piece in slices(scenario, grid):
+            found.append(piece)
+            if progress:
+                progress(len(found) / len(grid.speeds))
+    return Corridor(found)

@@ -1,0 +1,69 @@
+"""`twinlift corridor`."""
+
+import math
+
+from twinlift.api.corridor import Corridor, corridor
+from twinlift.cli.common import (
+    AsJson,
+    Force,
+    ScenarioName,
+    Settings,
+    aligned,
+    progress_bar,
+    scenario_from,
+    show,
+)
+from twinlift.cli.pictures import PlotFile, plotted
+from twinlift.studies.corridor import Slice
+
+
+def command(
+    scenario: ScenarioName,
+    /,
+    *,
+    max_speed: str = "25",
+    speed_step: str = "1",
+    tilt_step: str = "5 deg",
+    max_pitch: str = "20 deg",
+    plot: PlotFile = None,
+    settings: Settings = (),
+    force: Force = False,
+    as_json: AsJson = False,
+) -> int:
+    """Tilt and speed pairs that trim.
+
+    Parameters
+    ----------
+    max_speed
+        The highest airspeed; a bare number is in m/s.
+    speed_step
+        Between airspeeds.
+    tilt_step
+        Between tilts.
+    max_pitch
+        A trim that is further from level is left out.
+    """
+    loaded = scenario_from(scenario, settings)
+    with progress_bar("Trimming") as progress:
+        grid = (max_speed, speed_step, tilt_step, max_pitch)
+        result = plotted(lambda: corridor(loaded, *grid, progress=progress), plot, force)
+    show(result.summary, lambda: _describe(result), as_json)
+    return 0 if any(piece.points for piece in result.slices) else 1
+
+
+def _describe(result: Corridor) -> str:
+    heads = ("airspeed", "tilts that trim", "tilt flown", "pitch", "power")
+    return "\n".join(aligned([heads, *map(_row, result.slices)], indent=""))
+
+
+def _row(piece: Slice) -> tuple[str, ...]:
+    speed, points, flown = f"{piece.speed:g} m/s", piece.points, piece.flown
+    tilts = f"{_degrees(points[0].tilt)} to {_degrees(points[-1].tilt)}" if points else "none"
+    if not flown:
+        return speed, tilts, "-", "-", "-"
+    power = "-" if flown.power is None else f"{flown.power:,.0f} W"
+    return speed, tilts, _degrees(flown.tilt), _degrees(flown.pitch), power
+
+
+def _degrees(angle: float) -> str:
+    return f"{round(math.degrees(angle), 1) + 0.0:g}°"
