@@ -54,6 +54,11 @@ def test_a_fault_is_found_with_its_key(overrides, level, key, words):
     assert any((f.level, f.key) == (level, key) and words in f.message for f in found), found
 
 
+def test_linked_tilts_lose_yaw_authority_and_keep_roll():
+    (finding,) = findings("bicopter", {"rotors.right.tilt.follows": "left"})
+    assert (finding.level, "no yaw authority" in finding.message) == ("warning", True)
+
+
 def test_wings_strike_only_once_their_tips_can_cross_the_centre_line():
     # From 14 mm out, a 70 mm spar reaches the centre line at 90 + asin(0.2) = 101.5 degrees.
     # The trailing edge lags, so it never gets there first.

@@ -36,6 +36,7 @@ class Assembly:
     # Set by the world, the body and the air. B is the root link's frame.
     gravity: Expr
     density: Expr
+    viscosity: Expr
     wind_W: Expr
     support: Support | None
     position_W: Expr

@@ -70,7 +70,8 @@ def solve(
 ) -> Dynamics:
     """Forward dynamics. `omega` and `gravity` are in the axes of the root, the first link."""
     free = [link for link in reversed(links) if link.joint and link.joint.free]
-    S, root = ca.SX.eye(6), ca.SX.zeros(6)
+    # Translation first: its block of the mass matrix is a constant diagonal.
+    S, root = ca.SX.eye(6)[:, [3, 4, 5, 0, 1, 2]], ca.SX.zeros(6)
     if support:
         S, root = support.freedoms, support.bias - ca.vertcat(vector(ORIGIN), gravity)
     bias = _newton_euler(links, omega, gravity, root, {link.joint: 0 for link in free})

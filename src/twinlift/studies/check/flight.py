@@ -30,7 +30,7 @@ def check(scenario: Scenario, verdict: Verdict) -> Equilibrium:
     balance, trim = balance_of(vehicle), equilibrium(vehicle, hover)
     point = trim if trim.found else balance.level(hover, vehicle.neutral)
     effects = balance.effects(point)
-    effects[np.abs(effects) < 1e-9 * np.abs(effects).max(axis=0)] = 0
+    effects[np.abs(effects) < 1e-9 * np.abs(effects).max()] = 0
     for name, effect in zip(vehicle.commands, effects.T.tolist(), strict=True):
         unit = vehicle.commands[name].unit
         verdict.effects[name] = {"unit": unit, "force": effect[:3], "moment": effect[3:]}
@@ -82,19 +82,22 @@ def _authority(
     span, u = high - low, vehicle.u.pack(trim.commands)
     scaled = (effects * span / balance.units[:, None])[2:]
     room = np.column_stack([low - u, high - u]) / span[:, None]
-    authority = {}
-    for row, axis in enumerate(EULER, start=1):
-        others, slack = np.delete(scaled, row, axis=0), np.full(6, balance.tolerance)
+    authority, held = {}, {0, 1, 2, 3}
+    # Yaw goes first: where it cannot be held, roll and pitch are not asked to hold it.
+    for row, axis in reversed(list(enumerate(EULER, start=1))):
+        others = scaled[sorted(held - {row})]
+        limits = np.vstack([others, -others]), np.full(2 * len(others), balance.tolerance)
         least, most = (
-            sign * linprog(sign * scaled[row], np.vstack([others, -others]), slack, bounds=room).fun
-            for sign in (1, -1)
+            sign * linprog(sign * scaled[row], *limits, bounds=room).fun for sign in (1, -1)
         )
         authority[axis] = (least * balance.units[3], most * balance.units[3])
         if min(-least, most) < _NO_AUTHORITY:
+            if axis == "yaw":
+                held.remove(row)
             _report_lack(
                 balance, trim, axis, one_way=max(-least, most) >= _NO_AUTHORITY, verdict=verdict
             )
-    return authority
+    return {axis: authority[axis] for axis in EULER}
 
 
 def _report_lack(
