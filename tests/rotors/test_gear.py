@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from rotors.craft import LAG, at, commanding, flown, scenario
-from support import stack
+from support import fly, stack
 
 from twinlift import InputError
 from twinlift.plant.equilibrium import Flying
@@ -28,6 +28,12 @@ def test_a_vehicle_set_on_its_feet_stays_exactly_at_rest():
 
 def test_by_default_a_flight_begins_standing_on_the_ground():
     assert flown(0.5, gear=GEAR)["position.down"] == pytest.approx(-0.1, abs=1e-9)
+
+
+def test_a_controlled_vehicle_placed_on_its_feet_starts_with_its_rotors_stopped():
+    flight = fly("tiltrotor", {"run.duration": 0.5})
+    assert flight["gear.clearance"][0] == 0
+    assert flight["rotors.left.speed"][0] == 0
 
 
 def test_a_push_within_the_limit_of_friction_causes_no_creep():

@@ -97,6 +97,11 @@ def test_a_current_limit_holds_and_an_unbraked_rotor_coasts():
     assert at(flight, "rotors.a.speed", 1.3) == pytest.approx(coasted, rel=1e-4)
 
 
+def test_by_default_a_start_from_rest_draws_no_more_than_twice_the_full_current():
+    flight = bench(0.5, {}, (0.01, {"rotors.a.thrust": 40}), battery={"voltage": 50})
+    assert flight["rotors.a.current"].max() == pytest.approx(2 * by_hand(40)[1])
+
+
 @pytest.mark.parametrize(("name", "half"), [("throttle", 0.5), ("pulse", "1500 us")])
 def test_a_throttle_puts_its_share_of_the_supply_on_the_winding(name, half):
     motor = MOTOR | {"input": name}

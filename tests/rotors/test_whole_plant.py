@@ -107,3 +107,11 @@ def test_loads_are_evaluated_at_every_stage_so_the_error_falls_as_the_fourth_pow
     exact = end(1.25e-4)
     coarse, fine = (np.linalg.norm(end(step) - exact) for step in (2e-3, 1e-3))
     assert np.log2(coarse / fine) == pytest.approx(4, abs=0.4)
+
+
+def test_attitude_is_right_through_a_whole_loop():
+    initial = {"position": [0, 0, -50], "rate": [0, "180 deg/s", 0]}
+    flight = flown(2, 100, initial=initial)
+    half = np.pi * flight["time"] / 2
+    expected = np.column_stack([np.cos(half), 0 * half, np.sin(half), 0 * half])
+    assert stack(flight, "attitude", "wxyz") == pytest.approx(expected, abs=1e-9)

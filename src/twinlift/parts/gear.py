@@ -90,7 +90,9 @@ class Gear(Part):
 
         deepest = ca.mmax(column(depths))
         vehicle.signal("on_ground", "", deepest > 0)
-        vehicle.signal(f"{name}.clearance", "m", sag - deepest)
+        # Not from the depths, whose rounding would lift a standing vehicle off the ground.
+        reach = ca.mmax(column(ca.dot(down_B, foot) for foot in feet))
+        vehicle.signal(f"{name}.clearance", "m", -vehicle.position_W[2] - reach)
         vehicle.signal(f"{name}.load", "N", normal)
         vehicle.shapes += [Shape(name, vehicle.root, "foot", [foot]) for foot in self.feet]
         self._crashes(vehicle, deepest > 0, down_B[2])

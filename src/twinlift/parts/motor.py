@@ -18,13 +18,17 @@ from twinlift.schema import Pair, Quantity, Range, Table, key, require
 
 _CREEP = 0.05
 """Below this share of the motor's top speed, friction fades so that it can come to rest."""
+_HEADROOM = 2.0
+"""The default limit on a governor's current, over the current at the greatest thrust."""
 
 
 class Motor(Table):
     kv: Annotated[float, Quantity("rad/s/V", above=0)] = key('Speed for each volt, as in "400 KV"')
     resistance: Annotated[float, Quantity("ohm", above=0)] = key("Between two leads")
     no_load_current: Annotated[float, Quantity("A", at_least=0)] = key("Lost to friction", 0.0)
-    max_current: Annotated[float | None, Quantity("A", above=0)] = key("In the winding", None)
+    max_current: Annotated[float | None, Quantity("A", above=0)] = key(
+        "In the winding; for a governed thrust, by default twice what `max_thrust` takes", None
+    )
     efficiency: Annotated[float, Quantity(above=0, at_most=1)] = key(
         "Of the speed controller", 0.95
     )
@@ -47,7 +51,10 @@ class Motor(Table):
         """The rotor's acceleration against the air's `torque`: `wanted`, if the motor can."""
         load = self._load(name, vehicle, speed, torque)
         current = (self.kv * blades.inertia) * wanted + load
-        return self._driven(name, vehicle, blades, speed, load, current)
+        k_T, k_Q = blades.constants
+        top = self.kv * k_Q / k_T * vehicle.commands[f"{name}.thrust"].high + self.no_load_current
+        limit = _HEADROOM * top if self.max_current is None else self.max_current
+        return self._driven(name, vehicle, blades, speed, load, clamp(current, -limit, limit))
 
     def throttled(
         self, name: str, vehicle: Assembly, blades: Blades, inflow: Expr, density: Expr
@@ -66,6 +73,8 @@ class Motor(Table):
 
         load = self._load(name, vehicle, speed, blades.loads(speed, inflow, density)[1])
         current = (throttle * supply.symbol - speed / self.kv) / self.resistance
+        if self.max_current is not None:
+            current = clamp(current, -self.max_current, self.max_current)
         acceleration = self._driven(name, vehicle, blades, speed, load, current)
         vehicle.derivative(speed, acceleration)
         return speed, acceleration
@@ -78,12 +87,10 @@ class Motor(Table):
     def _driven(
         self, name: str, vehicle: Assembly, blades: Blades, speed: Expr, load: Expr, current: Expr
     ) -> Expr:
-        """The acceleration, with the current brought within what the supply and limits allow."""
+        """The acceleration, with the current brought within what the supply allows."""
         back_emf, conductance = speed * (1 / self.kv), 1 / self.resistance
         most = (_supply(name, vehicle).symbol - back_emf) * conductance
         current = clamp(current, -conductance * back_emf, most)
-        if self.max_current is not None:
-            current = clamp(current, -self.max_current, self.max_current)
         if not self.braking:
             current = ca.fmax(current, 0)
         power = (back_emf + self.resistance * current) * current
