@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import PlainValidator
 
 from twinlift.air.planform import Planform
+from twinlift.errors import InputError
 from twinlift.kernel import Array, Expr
 from twinlift.readers.outline import Chords, Corners, read_outline
 from twinlift.schema import DataFile, File, Pair, Quantity, Table, key, require
@@ -59,6 +60,14 @@ class Drawn(Table):
             )
         if self.unit is not None:
             factor(self.unit, "m")
+
+    def check(self, root_offset: Expr, axis: Expr) -> None:
+        """Refuse what `planform` would, naming the file."""
+        try:
+            self.planform(root_offset, axis)
+        except ValueError as error:
+            named = f"{self.file.path}: " if self.file else ""
+            raise InputError(named + getattr(error, "cause", str(error)), "outline") from None
 
     def planform(self, root_offset: Expr, axis: Expr) -> Planform:
         """Either argument may be None, to keep what is drawn."""

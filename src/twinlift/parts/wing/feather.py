@@ -13,7 +13,7 @@ from twinlift.mechanics.springs import spring, stop
 from twinlift.parts.wing.mover import Mover, felt_inertia
 from twinlift.parts.wing.prescribed import Prescribed
 from twinlift.parts.wingbeat import Beat
-from twinlift.schema import Angle, Quantity, by_kind, key
+from twinlift.schema import Angle, Quantity, by_kind, key, require
 
 _STOP_PER_BEAT = 75
 """The stop's natural frequency over the wingbeat's, at which it yields by less than a degree."""
@@ -60,6 +60,10 @@ class Hinge(Sprung):
     stop: Annotated[float | None, Quantity("rad", above=0, at_most=math.pi)] = key(
         "Either way from hanging straight down; a larger stop is a smaller angle of attack", None
     )
+
+    def model_post_init(self, _: object) -> None:
+        if self.stop is None:
+            require(self.stiffness > 0, "a hinge needs a stop or a stiffness, or it makes no lift")
 
 
 AnyFeather = Annotated[Hinge | Prescribed, by_kind(Hinge, Prescribed)]

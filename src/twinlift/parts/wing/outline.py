@@ -119,8 +119,8 @@ class Outlined(Table):
                 not (given and drawn),
                 f"a drawn outline has its own {name}. Leave it out; `unset` drops an inherited one",
             )
-        if drawn:
-            self.planform()
+        if isinstance(self.outline, Drawn):
+            self.outline.check(self.root_offset, self.feather_axis)
 
     def planform(self) -> Planform:
         axis = 0.0 if self.feather_axis is None else self.feather_axis
