@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import casadi as ca
 import numpy as np
 import pytest
 
 import twinlift
+from twinlift.kernel import column
+from twinlift.mechanics import tree
 
 ROOT = Path(__file__).parents[1]
 NED = ("north", "east", "down")
@@ -26,3 +29,14 @@ def fly(source, overrides=None):
 def stack(flight, name, components=NED):
     """A vector signal, one row a sample."""
     return np.column_stack([flight[f"{name}.{component}"] for component in components])
+
+
+def world_momentum(flight):
+    """Linear momentum, and angular momentum about the world's origin, at each row."""
+    vehicle = flight.scenario.vehicle
+    velocity_B = vehicle.R_WB.T @ vehicle.velocity_W
+    angular, linear = tree.momentum(list(vehicle.links.values()), vehicle.omega_B, velocity_B)
+    linear = vehicle.R_WB @ linear
+    both = column([linear, vehicle.R_WB @ angular + ca.cross(vehicle.position_W, linear)])
+    states = np.array([flight[n] if n in flight else 0 * flight["time"] for n in vehicle.x])
+    return vehicle.function(both)(states, 0).full().T

@@ -55,8 +55,8 @@ def test_too_much_integral_gain_swings_slowly_or_into_the_stops(degrees, integra
 
 def test_dwelling_in_a_narrow_transition_band_flips_the_mode_and_a_wide_band_does_not():
     def flown(band):
-        cruise = [{"at": 1, "cruise": {"airspeed": "9 m/s", "course": "0 deg"}}]
-        transition = {"hover_below": 9 - band, "cruise_above": 9 + band, "timeout": 100}
+        cruise = [{"at": 1, "cruise": {"airspeed": "9.2 m/s", "course": "0 deg"}}]
+        transition = {"hover_below": 9 - band, "cruise_above": 9, "timeout": 100}
         start = {"initial.position.z": -20, "air.wind": [0, 0, 0], "run.duration": 60}
         return fly("tiltrotor", start | {"mission": cruise, "control.transition": transition})
 

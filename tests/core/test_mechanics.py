@@ -3,10 +3,10 @@ import mujoco
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support import fly, shared, stack
+from support import fly, shared, stack, world_momentum
 
 import twinlift
-from twinlift.kernel import column, evaluate
+from twinlift.kernel import evaluate
 from twinlift.mechanics import tree
 from twinlift.mechanics.inertia import RigidInertia
 from twinlift.mechanics.link import Joint, Link
@@ -14,10 +14,6 @@ from twinlift.mechanics.rotation import vector
 
 BRICK = {"body": {"mass": 2, "inertia": [0.01, 0.02, 0.025]}, "initial.position": [0, 0, -1e4]}
 BARE = {"unset": ["rotors", "drag", "control", "mission", "run"], **BRICK}
-
-
-def words(values):
-    return " ".join(repr(float(v)) for v in np.ravel(values))
 
 
 def random_tree(rng, floating):
@@ -118,17 +114,6 @@ def test_rk4_shows_fourth_order_with_loads_at_every_stage():
     coarse, medium, fine = (end(step) for step in (0.02, 0.01, 0.005))
     order = np.log2(np.linalg.norm(coarse - medium) / np.linalg.norm(medium - fine))
     assert order == pytest.approx(4, abs=0.2)
-
-
-def world_momentum(flight):
-    """Linear momentum, and angular momentum about the world's origin, at each row."""
-    vehicle = flight.scenario.vehicle
-    velocity_B = vehicle.R_WB.T @ vehicle.velocity_W
-    angular, linear = tree.momentum(list(vehicle.links.values()), vehicle.omega_B, velocity_B)
-    linear = vehicle.R_WB @ linear
-    both = column([linear, vehicle.R_WB @ angular + ca.cross(vehicle.position_W, linear)])
-    states = np.array([flight[n] if n in flight else 0 * flight["time"] for n in vehicle.x])
-    return vehicle.function(both)(states, 0).full().T
 
 
 def test_a_flapping_gimballing_robot_keeps_its_momentum_without_air_or_gravity():
