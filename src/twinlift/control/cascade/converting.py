@@ -7,7 +7,6 @@ holds the course, and the nose points into the air.
 import math
 
 import casadi as ca
-import numpy as np
 
 from twinlift.assembly.assembly import XYZ
 from twinlift.control.allocation import Bounds
@@ -19,8 +18,8 @@ from twinlift.control.cascade.translation import Translation, leash
 from twinlift.control.gains import low_passed
 from twinlift.control.law import Law
 from twinlift.control.reference import Pursuit, Reference, shortened
-from twinlift.kernel import Array, Expr, column
-from twinlift.mechanics.rotation import clamp, norm, rotation_matrix
+from twinlift.kernel import Expr, column
+from twinlift.mechanics.rotation import ORIGIN, clamp, norm, rotation_matrix, vector
 from twinlift.plant.equilibrium import Equilibrium
 
 _HANDS_OVER_FROM = 0.85
@@ -54,8 +53,7 @@ class Converting(Hovering):
         super().__init__(law, schedule.airframe)
         self._schedule, self._wing, self._actual = schedule, schedule.wing, actual
         self._gains = gains = table.gains(law, self._wing.speed, self.airframe.gravity, lag)
-        self._trail = lag + gains.airspeed_filter
-        self._phase = Phase(law, gains)
+        self._lag, self._phase = lag, Phase(law, gains)
         self.restart = self._phase.aborting
 
         vanes = law.measure("air_velocity", XYZ)
@@ -140,7 +138,8 @@ class Converting(Hovering):
         leaning, wing = (1 - self._blend) * ahead, self._wing
         soon = self._speed + self._gains.look_ahead * ca.fmin(planned, 0)
         borne, speed = self._borne(soon), ca.fmax(self._speed, wing.speed / 2)
-        roll, pitch = ca.vertsplit(self._schedule.attitude(self._speed + self._trail * planned))
+        trail = self._lag + self._gains.airspeed_filter
+        roll, pitch = ca.vertsplit(self._schedule.attitude(self._speed + trail * planned))
 
         per_g = wing.per_g / speed**2
         asked = per_g * (ca.sqrt(right**2 + up**2) * (1 / self.airframe.gravity) - 1)
@@ -184,14 +183,13 @@ class Converting(Hovering):
         turning = rate + self._borne(self._speed) * (wanted_rate - rate)
         return self.airframe.wrench(actual, self._air_B, turning)
 
-    def unmodelled(self, trim: Equilibrium) -> tuple[Array, Array]:
+    def unmodelled(self, trim: Equilibrium) -> tuple[Expr, Expr]:
         """The model has the air in it. What is left is how far the trim is from the schedule."""
-        speed, up = self._schedule.airspeed(trim.flying), self.airframe.gravity
-        scheduled = self._schedule.attitude(speed).nonzeros()
-        roll, pitch = (
-            trim.attitude[a] - float(s) for a, s in zip(("roll", "pitch"), scheduled, strict=True)
-        )
+        speed, gravity = self._schedule.airspeed(trim.flying), self.airframe.gravity
+        angles = column([trim.attitude["roll"], trim.attitude["pitch"]])
+        (roll, pitch), up = ca.vertsplit(angles - self._schedule.attitude(speed)), gravity
         if speed >= self._wing.speed:
-            climb = math.atan2(-trim.flying.velocity[2], speed)
-            up *= 1 + (pitch - climb) * speed**2 / self._wing.per_g
-        return self._in_world(trim, 0, up * math.tan(roll), up), np.zeros(3)
+            climb = math.atan2(self.airframe.wind[2] - trim.flying.velocity[2], speed)
+            per_g = self._wing.per_g / speed**2 + self._lag * gravity / speed
+            up *= 1 + (pitch - climb) / per_g
+        return self._in_world(trim, 0, up * ca.tan(roll), up), vector(ORIGIN)

@@ -12,7 +12,7 @@ from twinlift.control.cascade.angles import slope_angle
 from twinlift.control.cascade.translation import Translation, leash
 from twinlift.control.law import Law
 from twinlift.control.reference import Pursuit, Reference, shortened
-from twinlift.kernel import Array, Expr, column, evaluate
+from twinlift.kernel import Expr, column, evaluate
 from twinlift.mechanics.rotation import Z, about, from_euler, rotation_matrix, vector
 from twinlift.plant.equilibrium import Equilibrium
 
@@ -75,7 +75,7 @@ class Hovering:
         """What the air is taken to exert, with the actuators at `actual`."""
         return self.airframe.wrench(actual)
 
-    def unmodelled(self, trim: Equilibrium) -> tuple[Array, Array]:
+    def unmodelled(self, trim: Equilibrium) -> tuple[Expr, Expr]:
         """The acceleration and the moment that the integrators must hold in a trim."""
         airframe, angles, level = self.airframe, trim.attitude, self.airframe.hover.attitude
         wrench = evaluate(airframe.wrench(column(trim.commands.values()))).ravel()
@@ -85,6 +85,6 @@ class Hovering:
         right = math.hypot(ahead, up) * math.tan(angles["roll"] - level["roll"])
         return self._in_world(trim, ahead, right, up), wrench[3:]
 
-    def _in_world(self, trim: Equilibrium, ahead: float, right: float, up: float) -> Array:
+    def _in_world(self, trim: Equilibrium, ahead: Expr, right: Expr, up: Expr) -> Expr:
         along_heading = vector([ahead, right, self.airframe.gravity - up])
-        return evaluate(about(Z, trim.flying.heading) @ along_heading).ravel()
+        return about(Z, trim.flying.heading) @ along_heading
