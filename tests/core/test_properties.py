@@ -62,7 +62,7 @@ def random_vehicle(seed, size=1.0, mirror=False):
         "control": {"commands": first, "rate": 100 / T},
         "mission": [{"at": 0.1 * T, "commands": commands}],
         "initial": start,
-        "run": {"duration": 0.3 * T, "step": 1e-4 * T, "log_rate": 100 / T},
+        "run": {"duration": 0.6 * T, "step": 1e-4 * T, "log_rate": 100 / T},
     }
 
 
