@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from twinlift.kernel import Array
-from twinlift.readers.model.robot import AxisName, Limb, Robot, spread_of
+from twinlift.readers.model.robot import AxisName, Limb, Robot, second_moments, spread_of
 
 _ALIGNED = math.cos(math.radians(20))
 _THIN = 0.1
@@ -80,8 +80,7 @@ def _tips(robot: Robot) -> Iterator[Found]:
         if mesh := robot.surface(limb):
             center, spread = spread_of(mesh)
         elif limb.mass:
-            second = np.trace(limb.tensor) / 2 * np.eye(3) - limb.tensor
-            center, spread = limb.center, second / limb.mass
+            center, spread = limb.center, second_moments(limb.tensor) / limb.mass
         else:
             continue
         variances, directions = np.linalg.eigh(spread)

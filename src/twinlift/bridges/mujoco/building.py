@@ -15,7 +15,8 @@ from twinlift.mechanics.rotation import X, Y, Z, vector
 from twinlift.parts.body import Body
 from twinlift.parts.model import Model
 from twinlift.plant.vehicle import Values, Vehicle
-from twinlift.readers.model.meshes import first_line
+from twinlift.readers.model.inertias import states_inertia
+from twinlift.readers.model.meshes import one_line
 from twinlift.readers.model.source import TRACE, quietly
 
 _QUATERNION = mujoco.mjtOrientation.mjORIENTATION_QUAT
@@ -26,6 +27,13 @@ def constant(value: Expr, link: Link) -> Array:
         cause = f"the mass or the mounting of {link.name} changes in flight, which MuJoCo's cannot"
         raise InputError(f"{cause}. Use the native engine", "run.engine")
     return evaluate(value).squeeze()
+
+
+def add_ground(spec: Any) -> None:
+    """A floor at down = 0, unless the scene has its own."""
+    plane = mujoco.mjtGeom.mjGEOM_PLANE
+    if not any(geom.type == plane for geom in spec.geoms):
+        spec.worldbody.add_geom(type=plane, size=[0, 0, 1], contype=1, conaffinity=1)
 
 
 class Built:
@@ -57,7 +65,7 @@ class Built:
             with quietly():
                 return self.spec.compile()
         except ValueError as error:
-            raise InputError(f"MuJoCo refuses it: {first_line(error)}", "run.engine") from None
+            raise InputError(f"MuJoCo refuses it: {one_line(error)}", "run.engine") from None
 
     def body(self, link: Link) -> Any:
         return self.spec.body(self.pairing.seats[link].body)
@@ -82,13 +90,11 @@ class Built:
                 if joint.name not in kept:
                     spec.delete(joint)
         for body in spec.bodies[1:]:
-            if spec.compiler.inertiafromgeom and body.name not in source.robot.bodies:
-                body.explicitinertial &= spec.compiler.inertiafromgeom != 1
+            body.explicitinertial = states_inertia(body, spec)
         spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
         spec.compiler.settotalmass = -1
-        planes = [g for g in spec.worldbody.geoms if g.type == mujoco.mjtGeom.mjGEOM_PLANE]
-        if model.contacts and not planes:
-            spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
+        if model.contacts:
+            add_ground(spec)
         return spec, pairing
 
     def _add(self, link: Link) -> None:

@@ -83,6 +83,10 @@ class MujocoEngine:
             if not joint.free:
                 flywheel = _FLYWHEEL * (vehicle.mass if joint.sliding else inertia)
                 spec.joint(hinge.joint).armature = flywheel
+        # Each loaded body costs MuJoCo a Jacobian, and a massless nacelle only passes its load on.
+        for link in vehicle.links.values():
+            if link.joint and not link.joint.free and link.inertia.mass.is_zero():
+                built.pairing.seats.pop(link, None)
         return Coupling(vehicle, built.compile(), built.pairing)
 
     def advance(self, vehicle: Vehicle, program: Program, step: Expr) -> Advance:

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from twinlift.assembly import Shape
-from twinlift.bridges.mujoco.building import Built
+from twinlift.bridges.mujoco.building import Built, add_ground
 from twinlift.bridges.mujoco.coupling import quaternion
 from twinlift.bridges.mujoco.engine import FIRM_STEPS, MujocoEngine, stiffen
 from twinlift.flight.scenario import Scenario
@@ -51,7 +51,7 @@ def to_mjcf(scenario: Scenario) -> str:
         if not built.body(link).geoms:
             _block(built, link)
     if any(shape.kind == "foot" for shape in vehicle.shapes):
-        spec.worldbody.add_geom(name="ground", type=_GEOM.mjGEOM_PLANE, size=[0, 0, 1])
+        add_ground(spec)
     built.compile()
     return str(spec.to_xml())
 
@@ -123,7 +123,8 @@ def _draw(built: Built, shape: Shape, name: str) -> None:
         body.add_geom(type=_GEOM.mjGEOM_MESH, meshname=name, rgba=[0.4, 0.6, 1, 0.6], **_UNSOLID)
     elif shape.kind == "foot":
         radius = 0.05 * size
-        body.add_geom(size=[radius, 0, 0], pos=points[0] - radius * seat.R_KL[:, 2])
+        center = points[0] - radius * seat.R_KL[:, 2]
+        body.add_geom(type=_GEOM.mjGEOM_SPHERE, size=[radius, 0, 0], pos=center, contype=1)
     else:
         radius = size if shape.radius is None else float(shape.radius)
         pose = {"pos": points[0], "quat": quaternion(seat.R_KL)}

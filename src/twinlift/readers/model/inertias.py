@@ -5,8 +5,9 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from twinlift.errors import InputError
 from twinlift.kernel import Array
-from twinlift.readers.model.robot import Limb, spread_of
+from twinlift.readers.model.robot import Limb, second_moments, spread_of
 
 _THINNEST = 1e-4
 """The least second moment of a mended body along any axis, over the sum of all three."""
@@ -31,8 +32,12 @@ def set_aside(spec: Any) -> dict[str, Array]:
     tensors = {}
     for body in spec.bodies[1:]:
         if states_inertia(body, spec):
+            if not body.mass >= 0:
+                raise InputError(
+                    f"the mass of '{body.name}' is {body.mass:g}. It cannot be negative"
+                )
             tensors[body.name] = stated_tensor(body)
-            body.fullinertia[0], body.inertia = np.nan, np.full(3, 1e-4 * max(body.mass, 0))
+            body.fullinertia[0], body.inertia = np.nan, np.full(3, 1e-4 * body.mass)
     return tensors
 
 
@@ -42,11 +47,17 @@ def rounded_away(tensor: Array) -> bool:
 
 
 def mended(limb: Limb, robot_size: float) -> Array:
-    """A possible tensor: the mesh's as a uniform shell, or else the nearest to that stated."""
-    second = np.trace(limb.tensor) / 2 * np.eye(3) - limb.tensor
+    """A possible tensor near that stated. Lost moments are those of the mesh, as a thin shell."""
+    tensor = limb.tensor
     if limb.mesh:
-        second = limb.mass * spread_of(limb.mesh)[1]
-    moments, axes = np.linalg.eigh(second)
+        moments, axes = np.linalg.eigh(tensor)
+        lost = axes[:, moments <= 1e-9 * moments.max()]
+        shell = _tensor(limb.mass * spread_of(limb.mesh)[1])
+        tensor = tensor + lost @ lost.T @ shell @ lost @ lost.T
+    moments, axes = np.linalg.eigh(second_moments(tensor))
     least = _THINNEST * moments.sum() or limb.mass * (_SPECK * robot_size) ** 2 / 3
-    second = axes * np.maximum(moments, least) @ axes.T
+    return _tensor(axes * np.maximum(moments, least) @ axes.T)
+
+
+def _tensor(second: Array) -> Array:
     return np.trace(second) * np.eye(3) - second

@@ -9,14 +9,14 @@ from urllib.parse import unquote
 import mujoco
 import numpy as np
 
-from twinlift.errors import InputError
+from twinlift.errors import InputError, optional
 from twinlift.readers.model.inertias import stated_tensor, states_inertia
 
 _MILLIMETRES_ABOVE = 100
 """A mesh's size over its body's radius of gyration. It is near 3 when the two share a unit."""
 
 
-def first_line(error: Exception) -> str:
+def one_line(error: Exception) -> str:
     return " ".join(str(error).removeprefix("XML ").removeprefix("Error: ").split())
 
 
@@ -32,11 +32,12 @@ def settle(spec: Any, folder: Path, scale: float | None, contacts: bool) -> Iter
         if not weighed:
             # A membrane has no volume, and MuJoCo refuses a solid without one.
             mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
+        written = mesh.file
         try:
-            mesh.file = _located(mesh.file, [folder / spec.meshdir, folder, *folder.parents[:2]])
+            mesh.file = _located(written, [folder / spec.meshdir, folder, *folder.parents[:2]])
             size = _size(mesh)
         except ValueError as error:
-            fault = f"the mesh '{mesh.file}' {error}"
+            fault = f"the mesh '{written}' {error}"
             if weighed:
                 raise InputError(
                     f"{fault}, and the mass of '{weighed[0].name}' comes from it. "
@@ -76,10 +77,24 @@ def _located(written: str, folders: list[Path]) -> str:
 
 
 def _size(mesh: Any) -> float:
-    """The longest side of a mesh, compiled alone."""
+    """The longest side of a mesh, compiled alone. One that MuJoCo cannot read is converted."""
     trial = mujoco.MjSpec()
-    trial.add_mesh(name="mesh", file=mesh.file, scale=mesh.scale, inertia=mesh.inertia)
+    given = ("file", "uservert", "userface", "scale", "inertia")
+    trial.add_mesh(name="mesh", **{name: getattr(mesh, name) for name in given})
     try:
         return float(np.ptp(trial.compile().mesh_vert, axis=0).max())
     except ValueError as error:
-        raise ValueError(f"cannot be read ({first_line(error)})") from None
+        if mesh.file and _converted(mesh):
+            return _size(mesh)
+        raise ValueError(f"cannot be read ({one_line(error)})") from None
+
+
+def _converted(mesh: Any) -> bool:
+    """With the `cad` extra, read an ASCII STL or one of many faces into the model itself."""
+    try:
+        solid = optional("trimesh", "cad").load_mesh(mesh.file)
+    except Exception:  # each of its formats fails in its own way
+        return False
+    if len(solid.faces):
+        mesh.file, mesh.uservert, mesh.userface = "", solid.vertices.ravel(), solid.faces.ravel()
+    return not mesh.file

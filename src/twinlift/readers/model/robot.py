@@ -136,6 +136,11 @@ def joined(meshes: Sequence[Mesh]) -> Mesh | None:
     return Mesh(np.vstack([mesh.vertices for mesh in meshes]), np.vstack(faces))
 
 
+def second_moments(tensor: Array) -> Array:
+    """∫ r rᵀ dm, from an inertia tensor."""
+    return np.trace(tensor) / 2 * np.eye(3) - tensor
+
+
 def spread_of(mesh: Mesh) -> tuple[Array, Array]:
     """The centroid of a mesh's surface, and the covariance of its points."""
     corners = mesh.vertices[mesh.faces]

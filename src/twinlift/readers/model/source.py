@@ -78,7 +78,7 @@ def read_model(
         error.file = error.file or ("" if error.key else str(file.path))
         raise
     except ValueError as error:
-        raise InputError(f"MuJoCo refuses it: {meshes.first_line(error)}", file=file.path) from None
+        raise InputError(f"MuJoCo refuses it: {meshes.one_line(error)}", file=file.path) from None
     robot = robot_of(model, top, {top}, axes)
     size = max(np.linalg.norm(limb.origin + limb.center) for limb in robot.limbs) or 1.0
     for name, limb in robot.bodies.items():
@@ -103,6 +103,8 @@ def _parsed(path: Path) -> Any:
     if "<xacro:" in bare:
         raise InputError("this is a xacro template. Expand it first: xacro FILE -o robot.urdf")
     if tag[1] == "mujoco" and "<include" in bare:
+        if path.suffix != ".xml":
+            raise InputError("MuJoCo follows an <include> only from a .xml file. Rename it")
         return mujoco.MjSpec.from_file(str(path.absolute()))
     # A licence above the XML declaration is common, and MuJoCo's parser refuses it.
     spec = mujoco.MjSpec.from_string(re.sub(r"<\?xml\s.*?\?>", "", text, count=1))
@@ -120,6 +122,10 @@ def _left_out(spec: Any, contacts: bool) -> Iterator[str]:
         yield "its actuators; give each such joint a drive in [model.joints] or [model.wings]"
     if spec.option.density or spec.option.viscosity:
         yield "MuJoCo's fluid model; the air is set in [air], and the body's drag in [drag]"
+    if any(body.gravcomp for body in spec.bodies):
+        yield "its gravity compensation"
+    if any(any(joint.stiffness[1:]) or any(joint.damping[1:]) for joint in spec.joints):
+        yield "all but the linear terms of its joints' springs and dampers"
     if not contacts and (spec.worldbody.geoms or len(spec.worldbody.bodies) > 1):
         yield 'its scenery, unless you set model.contacts = true and run.engine = "mujoco"'
 
@@ -135,7 +141,7 @@ def _regularise(spec: Any) -> None:
     for material in spec.materials:
         material.textures = [""] * len(material.textures)
     for index, body in enumerate(spec.bodies):
-        body.name = body.name or f"body{index}"
+        body.name, body.gravcomp = body.name or f"body{index}", 0.0
         for count, joint in enumerate(body.joints):
             joint.name = joint.name or f"{body.name}_joint{count or ''}"
             if joint.type == mujoco.mjtJoint.mjJNT_FREE:
