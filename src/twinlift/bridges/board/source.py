@@ -17,6 +17,13 @@ from twinlift.kernel import Array, column
 from twinlift.parts.pwm import Pwm
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_MEANINGS = {
+    "wanted.holds_position": "1 to go to the position, 0 to fly at the velocity",
+    "wanted.holds_height": "1 to hold position.down even so",
+    "wanted.holds_airspeed": "1 if the velocity's size is through the air",
+    "wanted.holds_attitude": "1 if roll and pitch replace the horizontal loop",
+    "wanted.landing": "1 to idle once on the ground",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,7 @@ def controller_files(scenario: Scenario, precision: Precision) -> dict[str, str]
         functions["calibration"] = _calibration(scenario, channels)
 
     setpoints = {f"wanted.{name}": unit for name, unit in interface.setpoints.items()}
+    setpoints |= {name: _MEANINGS[name] for name in setpoints.keys() & _MEANINGS}
     inputs = _members([*interface.measured.items(), *setpoints.items()])
     ranges = [
         f"{command.unit}, from {float(command.low):.6g} to {float(command.high):.6g}"

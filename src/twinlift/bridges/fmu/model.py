@@ -3,31 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from zlib import crc32
 
 import casadi as ca
 
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.assembly.declarations import Command
 from twinlift.bridges.cgen import PRECISIONS, c_functions, render
+from twinlift.bridges.fmu.parameters import WIND, open_keys
 from twinlift.errors import InputError
 from twinlift.flight.loop import DIVERGED, FIRST_CRASH
 from twinlift.flight.plan import plan_of
 from twinlift.flight.scenario import Scenario
-from twinlift.flight.variants import Variants, unit_of
+from twinlift.flight.variants import Variants
 from twinlift.kernel import column
 from twinlift.kernel.program import SETUP
-from twinlift.schema.merging import COMPONENTS
 
-WIND = [f"air.wind.{c}" for c in NED]
-USUAL_PARAMETERS = [
-    "body.mass",
-    *(f"body.{vector}.{c}" for vector in ("inertia", "center_of_mass") for c in XYZ),
-    "air.density",
-    "world.gravity",
-    *(f"initial.position.{c}" for c in NED),
-]
 _TEMPLATES = Path(__file__).with_name("templates")
 _DOUBLE = PRECISIONS["float64"]
 
@@ -48,11 +38,9 @@ class Model:
         if scenario.run.seed >= 2**31:
             cause = "an FMU's integers end at 2^31 - 1. Choose a smaller seed"
             raise InputError(cause, "run.seed", scenario.document.origin("run.seed"))
-        asked = [name for key in parameters for name in scenario.document.expand(key)]
-        keys = list(dict.fromkeys([*WIND, *USUAL_PARAMETERS, *asked]))
         self.plan = plan_of(scenario, by_hand=True)
-        self._knobs = [_knob(scenario, key) for key in keys]
-        self._variants = Variants(scenario, keys, by_hand=True)
+        keys = open_keys(scenario, parameters)
+        self._variants = Variants(scenario, list(keys), by_hand=True)
 
         vehicle, start = self._variants.loop.vehicle, self.plan.memory
         self.variables = [
@@ -60,7 +48,15 @@ class Model:
                 Variable(f"command.{n}", "input", c.unit, start[f"command.{n}"], _range(c))
                 for n, c in scenario.vehicle.commands.items()
             ),
-            *self._knobs,
+            *(
+                Variable(
+                    f"parameter.{key}" if key in vehicle.signals else key,
+                    "input" if key in WIND else "parameter",
+                    unit,
+                    value,
+                )
+                for key, (value, unit) in keys.items()
+            ),
             *(Variable(name, "output", signal.unit) for name, signal in vehicle.signals.items()),
         ]
 
@@ -90,7 +86,7 @@ class Model:
             slot=memory.index,
             memory=memory.pack({n: v for n, v in self.plan.memory.items() if n in memory}),
             commands=len(loop.vehicle.commands),
-            knobs=self._knobs,
+            knobs=list(self._variants.parameters),
             variables=self.variables,
             faults=self._variants.causes,
             halts={DIVERGED: "the state diverged"} | {i: crash.message for i, crash in crashes},
@@ -105,22 +101,3 @@ def _with_row(stage: ca.Function) -> ca.Function:
 
 def _range(command: Command) -> str:
     return f"Held between {float(command.low):.6g} and {float(command.high):.6g}"
-
-
-def _knob(scenario: Scenario, key: str) -> Variable:
-    """The variable for a key of the scenario, which starts at the scenario's value."""
-    unit, tables = unit_of(scenario, key), {**scenario.parts, "initial": scenario.initial}
-    table = next((name for name in tables if key.startswith(f"{name}.")), "")
-    value: Any = tables.get(table)
-    for step in key.removeprefix(f"{table}.").split("."):
-        if isinstance(value, tuple):
-            index = int(step) if step.isdecimal() else COMPONENTS[step]
-            # On a matrix, x, y and z name the diagonal.
-            diagonal = step in COMPONENTS and isinstance(value[index], tuple)
-            value = value[index][index] if diagonal else value[index]
-        else:
-            value = getattr(value, step, None)
-    if not isinstance(value, float):
-        cause = "a parameter must be one quantity of a part or of [initial], and have a value there"
-        raise InputError(cause, key, scenario.document.source)
-    return Variable(key, "input" if key in WIND else "parameter", unit, value)
