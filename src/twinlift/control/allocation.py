@@ -60,9 +60,14 @@ class Allocator:
     """It linearises about the measured actuators, so a servo that lags or sticks is allowed for."""
 
     def __init__(
-        self, law: Law, settings: Allocation, commands: Mapping[str, Command], trim: Values
+        self,
+        law: Law,
+        method: Method,
+        settings: Allocation,
+        commands: Mapping[str, Command],
+        trim: Values,
     ) -> None:
-        self._law, self._commands = law, commands
+        self._law, self._method, self._commands = law, method, commands
         self._low, self._high, self._lag = (
             column(getattr(command, name) for command in commands.values())
             for name in ("low", "high", "lag")
@@ -86,7 +91,7 @@ class Allocator:
             for name, command in commands.items()
         )
 
-    def allocate(self, method: Method, demand: Demand, idle: Expr = 0) -> Expr:
+    def allocate(self, demand: Demand, idle: Expr = 0) -> Expr:
         """Set the law's commands, to zero while `idle`.
 
         Returns for each row the direction (-1, 0, +1) in which it is not met.
@@ -102,7 +107,7 @@ class Allocator:
         c = weighted.T @ demand.error + (effort / span) * (demand.preferred - self.actual)
 
         before = law.state("allocation.side", 0, self._commands)
-        if method == "bounded":
+        if self._method == "bounded":
             iterations = self.settings.iterations or 1 + span.numel() // 2
             change, sides = bounded_minimum(H, c, least, most, before, iterations)
             limited = ca.sumsqr(sides) > 0

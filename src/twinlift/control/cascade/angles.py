@@ -15,7 +15,7 @@ from twinlift.kernel import Expr
 def _coefficients() -> list[float]:
     """Of atan(t) / t in t², for |t| up to 1."""
     fit = Chebyshev.interpolate(lambda s: np.arctan(np.sqrt(s)) / np.sqrt(s), 8, [0, 1])
-    return list(fit.convert(kind=Polynomial).coef.tolist())
+    return [float(c.real) for c in fit.convert(kind=Polynomial).coef]
 
 
 def slope_angle(y: Expr, x: Expr) -> Expr:

@@ -71,13 +71,15 @@ class AttitudeLoops:
         self, law: Law, airframe: Airframe, tables: Sequence[Turning], delay: Expr
     ) -> None:
         self._law, self._inertia = law, ca.sparsify(ca.DM(airframe.inertia), 1e-15)
-        self.defaults = {a: default_turning(airframe.authorities[a], delay) for a in EULER}
+        defaults = {a: default_turning(airframe.authorities[a], delay) for a in EULER}
         # A turn whose servos are taken over by roll or pitch goes on unchecked, so keep it gentle.
         for limit, share in (("max_rate", 0.6), ("max_acceleration", 1.0)):
-            roll, pitch, yaw = (self.defaults[axis][limit] for axis in EULER)
-            self.defaults["yaw"][limit] = ca.fmin(yaw, share * ca.fmin(roll, pitch))
+            roll, pitch, yaw = (defaults[axis][limit] for axis in EULER)
+            defaults["yaw"][limit] = ca.fmin(yaw, share * ca.fmin(roll, pitch))
+        self.default_lag = 1 / ca.fmin(defaults["roll"]["angle_p"], defaults["pitch"]["angle_p"])
+        """By which the lean trails its demand, under the default gains."""
         self.gains = [
-            as_gains(law, axis, table, **self.defaults[axis])
+            as_gains(law, axis, table, **defaults[axis])
             for axis, table in zip(EULER, tables, strict=True)
         ]
 

@@ -1,14 +1,13 @@
 """The `[control]` table of a cascade."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 from typing import Annotated, Literal
 
-import casadi as ca
-
-from twinlift.assembly.assembly import EULER, XYZ
+from twinlift.assembly.assembly import XYZ
 from twinlift.control.allocation import Allocation, Allocator, Method
-from twinlift.control.cascade.airframe import airframe_of
+from twinlift.control.cascade.airframe import Airframe, airframe_of
 from twinlift.control.cascade.attitude import AttitudeLoops, Turning
 from twinlift.control.cascade.converting import Converting
 from twinlift.control.cascade.hovering import Hovering
@@ -19,6 +18,7 @@ from twinlift.control.cascade.translation import Translation, default_horizontal
 from twinlift.control.gains import as_gains, low_passed
 from twinlift.control.law import Controller, Law
 from twinlift.errors import InputError
+from twinlift.kernel import Expr
 from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.trim import equilibrium
 from twinlift.plant.vehicle import Vehicle
@@ -42,6 +42,10 @@ class Cascade(Controller):
     yaw: Turning = key("The loop about the body's z axis", Turning())
     transition: Transition = key("Conversion to and from wing-borne flight", Transition())
 
+    def model_post_init(self, _: object) -> None:
+        if self.allocation.iterations and self.allocator != "bounded":
+            raise InputError("only the bounded allocator iterates", "allocation.iterations")
+
     def trim(self, vehicle: Vehicle, flying: Flying) -> Equilibrium:
         """With a wing, the scheduled trim; in cruise its nose points into the air."""
         schedule = schedule_of(airframe_of(vehicle, flying.position))
@@ -54,40 +58,34 @@ class Cascade(Controller):
 
     def design(self, law: Law, vehicle: Vehicle, hover: Flying) -> None:
         airframe = airframe_of(vehicle, hover.position)
-        schedule = schedule_of(airframe)
-        if not schedule and self.transition.model_fields_set:
-            cause = "this needs tilting rotors, and a wing on which the vehicle trims"
-            raise InputError(
-                f"{cause}; `twinlift corridor` shows where it does", "control.transition"
-            )
-        allocator = Allocator(law, self.allocation, vehicle.commands, airframe.hover.commands)
+        allocator = Allocator(
+            law, self.allocator, self.allocation, vehicle.commands, airframe.hover.commands
+        )
         gyro_lag = 1 / (math.tau * law.gain("gyro_filter", self.gyro_filter, "Hz"))
         rate = low_passed(law, "gyro", law.measure("rate", XYZ), gyro_lag, XYZ, "rad/s")
 
+        # A sensor's delay counts in the proportion that its loop is as fast as the one designed.
+        ages = defaultdict(float, vehicle.sensor_delays)
         delay = allocator.delay + 1 / (math.tau * self.gyro_filter) + law.period / 2
-        delay += (
-            vehicle.sensor_delays.get("rate.x", 0) + vehicle.sensor_delays.get("attitude.w", 0) / 3
-        )
-        stale = vehicle.sensor_delays.get("velocity.north", 0)
+        delay += ages["rate.x"] + ages["attitude.w"] / 3
         attitude = AttitudeLoops(law, airframe, (self.roll, self.pitch, self.yaw), delay)
-        angle_p = ca.fmin(*(attitude.defaults[axis]["angle_p"] for axis in EULER[:2]))
+        horizontal = default_horizontal(airframe, attitude.default_lag + ages["velocity.north"])
+        vertical = default_vertical(airframe, delay + ages["velocity.down"] / 2)
         Tick(
             law,
-            Converting(law, schedule, self.transition, allocator.actual, 1 / angle_p)
-            if schedule
-            else Hovering(law, airframe),
-            as_gains(
-                law,
-                "horizontal",
-                self.horizontal,
-                **default_horizontal(airframe, 1 / angle_p + stale),
-            ),
-            as_gains(
-                law, "vertical", self.vertical, **default_vertical(airframe, delay + stale / 2)
-            ),
+            self._regime(law, airframe, allocator.actual, attitude.default_lag),
+            as_gains(law, "horizontal", self.horizontal, **horizontal),
+            as_gains(law, "vertical", self.vertical, **vertical),
             attitude,
             allocator,
-            self.allocator,
             law.gain("max_lean", self.max_lean, "rad"),
             rate,
         ).write(self.trim(vehicle, hover))
+
+    def _regime(self, law: Law, airframe: Airframe, actual: Expr, lag: Expr) -> Hovering:
+        if schedule := schedule_of(airframe):
+            return Converting(law, schedule, self.transition, actual, lag)
+        if self.transition.model_fields_set:
+            cause = "this needs tilting rotors, and a wing on which the vehicle trims"
+            raise InputError(f"{cause}; see `twinlift corridor`", "control.transition")
+        return Hovering(law, airframe)

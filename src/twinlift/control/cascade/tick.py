@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import casadi as ca
 
 from twinlift.assembly.assembly import EULER
-from twinlift.control.allocation import Allocator, Demand, Method
+from twinlift.control.allocation import Allocator, Demand
 from twinlift.control.cascade.angles import bearing, wrapped
 from twinlift.control.cascade.attitude import AttitudeLoops, Turning, attitude_error
 from twinlift.control.cascade.hovering import DOWN, LEVEL, Hovering, Posture
@@ -30,7 +30,6 @@ class Tick:
     vertical: Translation
     attitude: AttitudeLoops
     allocator: Allocator
-    method: Method
     max_lean: Expr
     rate: Expr
     """The filtered gyro."""
@@ -57,7 +56,8 @@ class Tick:
         push = shortened(level.acceleration, up * (ca.sin(self.max_lean) / ca.cos(self.max_lean)))
         push = ca.if_else(steered, 0, push)
         planned = ca.if_else(steered, 0, (R_HW @ guidance.track.acceleration)[0])
-        posture = regime.posture(*ca.vertsplit(R_HW @ push), up=up, planned=planned)
+        ahead, right = ca.vertsplit(R_HW @ push)
+        posture = regime.posture(ahead, right, up, planned)
 
         lean = ca.if_else(steered, law.wanted("attitude", EULER[:2]), posture.lean)
         law.signal("wanted", "rad", column([lean, heading]), EULER)
@@ -68,7 +68,7 @@ class Tick:
 
         demand, rows = self._demand(posture, R_WB, column([push, -up]), moment, wanted_rate)
         unmet = ca.SX.zeros(6)
-        unmet[rows] = self.allocator.allocate(self.method, demand, idle)
+        unmet[rows] = self.allocator.allocate(demand, idle)
         lift = ca.if_else(posture.lift_share > 0.5, -unmet[2], posture.lift_limited)
         forward = unmet[0] * (posture.forward_share > 0.5)
         law.signal("saturation", "", column([lift, unmet[3:]]), ("lift", *EULER))

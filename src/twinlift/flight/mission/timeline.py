@@ -177,7 +177,7 @@ def _guidance(before: _Stretch, leg: Leg) -> _Stretch:
     here = np.array([*place[:2], min(place[2], 0)])
     now: _Stretch = {}
     if any(getattr(leg, name) is not None for name in Leg.MOTIONS):
-        goal = (*here[:2], -leg.take_off) if leg.take_off else leg.position or tuple(here)
+        goal = leg.position or (here[0], here[1], -leg.take_off if leg.take_off else here[2])
         now |= steady_setpoints(Flying(position=goal, heading=heading))
     if leg.velocity:
         now |= _moving(here, leg.velocity, leg.at)

@@ -1,0 +1,90 @@
+"""The track and heading of a vehicle that may cruise on a wing."""
+
+import math
+
+import casadi as ca
+
+from twinlift.control.cascade.air_data import STILL, AirData, ramp
+from twinlift.control.cascade.angles import bearing, slope_angle, wrapped
+from twinlift.control.cascade.hovering import LEVEL, Guidance
+from twinlift.control.cascade.transition import Phase, Transition
+from twinlift.control.cascade.translation import Translation, leash
+from twinlift.control.law import Law
+from twinlift.control.reference import Pursuit, Reference, shortened
+from twinlift.kernel import Expr, column
+from twinlift.mechanics.rotation import norm
+
+_ESTABLISHED = 0.9
+"""Share of the wanted airspeed at which a conversion is complete."""
+_SLACK = 1.0
+"""In m/s: the reference changes speed more gently once the vehicle trails it by this much."""
+
+
+def _across(a: Expr, b: Expr) -> Expr:
+    """How far `b` lies to the right of `a`, times the length of `a`."""
+    return a[0] * b[1] - a[1] * b[0]
+
+
+class Steering:
+    """The mission asks for cruise by asking for a speed above `cruise_above`."""
+
+    def __init__(self, law: Law, air: AirData, gains: Transition, wing_speed: float) -> None:
+        self._law, self._air, self._gains, self._wing_speed = law, air, gains, wing_speed
+        self.phase = Phase(law, gains)
+
+    def guide(self, pursuit: Pursuit, gains: Translation, height: Reference) -> Guidance:
+        law, obeys = self._law, 1 - self.phase.aborted
+        aim = pursuit.aim(gains.max_speed, gains.max_acceleration)
+        asked = ca.sumsqr(aim) > self._gains.cruise_above**2
+        aim = obeys * ca.if_else(law.wanted("holds_airspeed"), self._over_ground(aim), aim)
+
+        enough = ca.fmin(_ESTABLISHED * norm(aim - self._air.wind, STILL), self._wing_speed)
+        mode, converting = self.phase.advance(
+            asked,
+            self._air.speed,
+            norm(law.measure("velocity", LEVEL), STILL),
+            reached=self._air.speed > enough,
+            sunk=law.measure("position.down") - height.position,
+        )
+        hovering = shortened(pursuit.pull(aim - pursuit.coming), gains.max_acceleration)
+        cruising = mode * self._air.blend
+        pull = hovering + cruising * (self._on_the_wing(pursuit, aim) - hovering)
+        pursuit.slide(cruising * (1 - law.wanted("holds_position")))
+        track = pursuit.advance(pull, obeys * law.wanted("acceleration", LEVEL), leash(gains))
+
+        into_air = bearing(ca.if_else(mode, track.velocity, aim) - self._air.wind)
+        heading = ca.if_else(ca.logic_or(mode, asked * obeys), into_air, law.wanted("heading"))
+        heading = self._sheltered(heading, track)
+        return Guidance(track, heading, ca.if_else(converting, self._gains.height_integrator, 1))
+
+    def _sheltered(self, wanted: Expr, track: Reference) -> Expr:
+        """The wanted heading, swung aside as far as keeps the air from behind within bounds.
+
+        A tail that leads is unstable, and can overpower the rotors' small moment in pitch.
+        """
+        air, most = track.velocity - self._air.wind, self._gains.max_tailwind
+        upwind = bearing(air)
+        abeam = ca.sqrt(ca.fmax(ca.sumsqr(air) - most**2, STILL**2))
+        widest = math.pi / 2 + slope_angle(most, abeam)
+        exposed = ca.logic_and(ca.fabs(wrapped(wanted - upwind)) > widest, abeam > 2 * STILL)
+        swung = upwind + ca.copysign(widest, _across(air, self._air.nose))
+        return ca.if_else(exposed * (1 - self._law.wanted("holds_attitude")), swung, wanted)
+
+    def _over_ground(self, aim: Expr) -> Expr:
+        """The velocity along this course whose speed through the air is that of `aim`."""
+        airspeed = norm(aim, STILL)
+        course = aim / airspeed
+        spare = ca.fmax(airspeed**2 - _across(course, self._air.wind) ** 2, STILL)
+        return course * ca.fmax(ca.dot(course, self._air.wind) + ca.sqrt(spare), 1)
+
+    def _on_the_wing(self, pursuit: Pursuit, aim: Expr) -> Expr:
+        """Speed and course change apart, so that a turn does not cut the corner and stall."""
+        speed, wanted = norm(pursuit.coming, STILL), norm(aim, STILL)
+        along = pursuit.coming / speed
+        aside = _across(along, aim)
+        aside = ca.if_else(ca.dot(along, aim) < 0, ca.copysign(wanted, aside), aside)
+        faster = shortened(pursuit.pull(wanted - speed), self._gains.acceleration)
+        trailing = ca.dot(along, pursuit.velocity - self._law.measure("velocity", LEVEL))
+        faster *= 1 - ramp(trailing * ca.copysign(1, faster), _SLACK, 2 * _SLACK)
+        turn = shortened(pursuit.pull(aside), self._gains.turn_acceleration)
+        return faster * along + turn * column([-along[1], along[0]])
