@@ -36,7 +36,7 @@ def opened(browser, place):
             faults.append(f"requested {request.url}")
 
     page = browser.new_page(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
-    page.set_default_timeout(120_000)
+    page.set_default_timeout(60_000)
     page.on("request", asked)
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("console", lambda line: line.type == "error" and faults.append(line.text))

@@ -2,7 +2,9 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from twinlift import files
 from twinlift.api.engines import engine_of
 from twinlift.api.scenarios import Source, load
 from twinlift.flight import exports
@@ -13,6 +15,11 @@ from twinlift.flight.plan import plan_of
 from twinlift.flight.record import Record, columns_of, provenance
 from twinlift.studies.diagnosis import diagnose
 
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+REPORT = "report.html"
+
 
 class Flight(Record):
     """A flown scenario. `flight["position.down"]` is a NumPy array, in SI."""
@@ -20,17 +27,58 @@ class Flight(Record):
     folder: Path | None = None
     """Where it was last saved or read."""
 
-    def save(self, folder: str | Path, *, force: bool = False) -> Path:
+    def save(self, folder: str | Path, *, report: bool = True, force: bool = False) -> Path:
         from twinlift.flight import storage
 
-        self.folder = storage.save(self, folder, force)
+        self.folder = storage.save(self, _claim_folder(folder, force), force)
+        _renew_report(self, self.folder, report)
         return self.folder
+
+    def plot(
+        self,
+        *names: str,
+        between: tuple[float, float] | None = None,
+        out: str | Path | None = None,
+        force: bool = False,
+    ) -> "Figure":
+        """A Plotly figure; with `out`, it is also saved as .svg, .pdf, .png or .html.
+
+        A name is that of a plot in the report (`height`, `track`, `wingbeat`), or of signals
+        (`rate.y`, `rate`, `wings.*.stroke`). With none, it holds the report's plots against time.
+        """
+        from twinlift.views.output import figure
+        from twinlift.views.report import chosen
+        from twinlift.views.signals import Signals
+
+        return figure(chosen({self.name: Signals(self, between)}, names), out, force)
+
+    def _repr_html_(self) -> str:
+        from twinlift.views.report import page
+
+        return page(self)._repr_html_()
 
     def to_csv(self, path: str | Path, *, force: bool = False) -> Path:
         return exports.to_csv(self, path, force)
 
     def to_mat(self, path: str | Path, *, force: bool = False) -> Path:
         return exports.to_mat(self, path, force)
+
+
+def _claim_folder(folder: str | Path, force: bool) -> Path:
+    from twinlift.flight import storage
+
+    claimed = storage.claim_folder(folder, force)
+    files.claim(claimed / REPORT, force)
+    return claimed
+
+
+def _renew_report(flight: Flight, folder: Path, wanted: bool) -> None:
+    """The report of a flight that was overwritten must not pass for that of this one."""
+    (folder / REPORT).unlink(missing_ok=True)
+    if wanted:
+        from twinlift.views.report import page
+
+        files.write_text(folder / REPORT, page(flight).html())
 
 
 def read(path: str | Path) -> Flight:
@@ -47,10 +95,11 @@ def simulate(
     *,
     controller: Function | External | None = None,
     out: str | Path | None = None,
+    report: bool = True,
     force: bool = False,
     progress: Progress | None = None,
 ) -> Flight:
-    """Fly a scenario. With `out`, the log streams to that folder and takes little memory.
+    """Fly a scenario. With `out`, the log streams to that folder, which also gets the `report`.
 
     A `controller(measured, wanted)` that returns commands takes the place of the scenario's own.
     A crash, divergence or Ctrl-C ends the flight and keeps its log; see `summary["outcome"]`.
@@ -70,7 +119,7 @@ def simulate(
 
     from twinlift.flight import storage
 
-    folder = storage.claim_folder(out, force)
+    folder = _claim_folder(out, force)
     with scenario.naming_files(), storage.log_writer(folder, units) as writer:
         writer.describe(about, fly(plan, Log(len(units), rows, writer.write), progress))
     flight = read(folder)
@@ -79,6 +128,7 @@ def simulate(
         _diagnose(flight, external)
     finally:
         storage.write_notes(flight, folder)
+    _renew_report(flight, folder, report)
     return flight
 
 

@@ -52,7 +52,7 @@ class LiveFlight:
 
     def __init__(self, scenario: Scenario, engine: Engine) -> None:
         plan, wind = plan_of(scenario, engine), Struct()
-        blowing = ca.vertsplit(wind.vector("wind", NED))
+        blowing = ca.vertsplit(wind.vector("air.wind", NED))
         air = scenario.parts["air"]
         vehicle = Vehicle(scenario.parts | {"air": air.model_copy(update={"wind": blowing})})
         self._plan = replace(plan, loop=Loop(vehicle, plan.loop.law, engine, wind))
@@ -87,7 +87,7 @@ class LiveFlight:
             dials[f"command.{name}"] = Dial.of(
                 "Commands", name, c.unit, float(c.low), float(c.high)
             )
-        winds = {f"wind.{c}": Dial.of("Wind", f"Toward {c}", "m/s", -gale, gale) for c in NED}
+        winds = {f"air.wind.{c}": Dial.of("Wind", f"Toward {c}", "m/s", -gale, gale) for c in NED}
         return {name: dial for name, dial in dials.items() if name in setpoints} | winds
 
     def set(self, name: str, value: float) -> None:

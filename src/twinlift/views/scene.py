@@ -22,6 +22,23 @@ STROBE_HZ = 0.8
 """How fast wings seem to beat, when their true pace is too quick for a screen."""
 
 
+def _as_logged(vehicle: Vehicle, expression: Expr) -> Expr:
+    """An expression in symbols that bear the names of logged signals.
+
+    Held values are not logged. Their ideals serve, but would leave out the ground, the time of a
+    gust or fault, and the turbulence, which is what the logged wind has beyond the rest.
+    """
+    held, known = vehicle.held, {"idealised": ca.SX(0)}
+    for axis, wind in zip(NED, ca.vertsplit(vehicle.wind_W), strict=True):
+        if (name := f"air.turbulence.{axis}") in held:
+            known[name] = ca.SX.sym(f"wind.{axis}") - ca.substitute(wind, held[name], 0)
+    names = [name for name in known if name in held]
+    expression = ca.substitute(
+        expression, column(held[n] for n in names), column(map(known.get, names))
+    )
+    return vehicle.ideal(ca.substitute(expression, vehicle.time, ca.SX.sym("time")))
+
+
 class Scene:
     def __init__(self, vehicle: Vehicle) -> None:
         self._vehicle, self._geometry = vehicle, Geometry(vehicle)
@@ -37,9 +54,7 @@ class Scene:
             column([link.point_in_root(self._geometry.anchor(link, source)), link.to_root(force)])
             for (link, source), force in forces.items()
         ]
-        # `ideal` would set the time to zero, and so lose gusts and faults.
-        time = ca.SX.sym("time")
-        limbs = vehicle.ideal(ca.substitute(column([*frames, *arrows]), vehicle.time, time))
+        limbs = _as_logged(vehicle, column([*frames, *arrows]))
         inputs = ca.symvar(limbs)
         self._signals = [symbol.name() for symbol in inputs]
         self._limbs = ca.Function("limbs", [column(inputs)], [ca.densify(limbs)], {"cse": True})

@@ -22,7 +22,12 @@ def findings(record: Record) -> list[tuple[str, ...]]:
     summary = record.summary
     ending = [(summary["outcome"].capitalize(), summary["cause"])] if summary["cause"] else []
     return ending + [
-        (_capital(found["pattern"]), f"Cause: {found['cause']}", f"Remedy: {found['remedy']}")
+        (
+            _capital(found["pattern"]),
+            found["seen"],
+            f"Cause: {found['cause']}",
+            f"Remedy: {found['remedy']}",
+        )
         for found in summary.get("diagnosis", ())
     ]
 
