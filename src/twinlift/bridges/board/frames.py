@@ -63,7 +63,8 @@ class Decoder:
                 data = data.replace(escaped, plain)
             body, checksum = data[: -_CHECKSUM.size], data[-_CHECKSUM.size :]
             if len(body) >= _HEADER.size and checksum == _CHECKSUM.pack(crc32(body)):
-                found.append(Frame(*_HEADER.unpack_from(body), body[_HEADER.size :]))
+                kind, sequence = _HEADER.unpack_from(body)
+                found.append(Frame(kind, sequence, body[_HEADER.size :]))
             else:
                 self.corrupt += 1
         return found

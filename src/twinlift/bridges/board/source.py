@@ -64,8 +64,8 @@ def controller_files(scenario: Scenario, precision: Precision) -> dict[str, str]
         outputs=outputs,
         commands=commands,
         spans=[float(c.high - c.low) for c in vehicle.commands.values()],
-        state=_members([(name, law.units.get(name, "")) for name in law.memory], framed=False),
-        gains=_members([(name, law.units[name]) for name in law.gains], framed=False),
+        state=_members([(name, law.units.get(name, "")) for name in law.memory]),
+        gains=_members([(name, law.units[name]) for name in law.gains]),
         defaults=list(law.gains.defaults.values()),
         channels=_members(
             [(n.removeprefix("pwm."), f"for {c.command}") for n, c in channels.items()]
@@ -96,10 +96,10 @@ def _calibration(scenario: Scenario, channels: Mapping[str, Pwm]) -> ca.Function
     return ca.Function("calibration", [vehicle.u.symbols], [ca.densify(1e6 * pulses)])
 
 
-def _members(units: list[tuple[str, str]], framed: bool = True) -> list[Member]:
+def _members(units: list[tuple[str, str]]) -> list[Member]:
     names = [name for name, _ in units]
     return [
-        Member(identifier, name, ", ".join(filter(None, [unit, framed and _frame(name)])))
+        Member(identifier, name, ", ".join(filter(None, [unit, _frame(name)])))
         for identifier, (name, unit) in zip(identifiers(names), units, strict=True)
     ]
 

@@ -22,12 +22,9 @@ _USUAL = [
 def open_keys(scenario: Scenario, asked: Sequence[str]) -> dict[str, tuple[float, str]]:
     """The value and unit of the wind, of those usual keys that have a value, and of the `asked`."""
     usual = [key for key in _USUAL if _value(scenario, key) is not None]
+    more = [key for pattern in asked for key in scenario.document.expand(pattern)]
     found = {}
-    for key in (
-        *WIND,
-        *usual,
-        *(k for pattern in asked for k in scenario.document.expand(pattern)),
-    ):
+    for key in (*WIND, *usual, *more):
         unit = unit_of(scenario, key)
         if (value := _value(scenario, key)) is None:
             cause = "a parameter must be one quantity of a part or of [initial], and have a value"
