@@ -15,6 +15,7 @@ _THIN = 0.1
 """A plate's variance through its thickness, over that across its chord, is less than this."""
 _LIFT_COEFFICIENT, _DENSITY, _GRAVITY = 1.5, 1.225, 9.81
 _AMPLITUDE = math.radians(60)
+_UP_ELSE_FORWARD = (1e-3, 1e-6, -1.0)
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,8 @@ def proposed_axes(robot: Robot, axes: Array) -> tuple[AxisName, AxisName]:
     """Up and forward, for a robot that was read with `axes`. CAD tools put z or y up."""
     tips = list(_tips(robot))
     wings, rotors = [t for t in tips if t.is_wing], [t for t in tips if t.is_rotor]
-    ups = [-wing.chord for wing in wings] or [abs(rotor.axis) for rotor in rotors]
-    y = [(axes @ up)[1] if wings else abs(axes @ up)[1] for up in ups]
-    up = "y" if y and min(y) > _ALIGNED else "z"
+    along_y = [-axes[1] @ w.chord for w in wings] or [abs(axes[1] @ r.axis) for r in rotors]
+    up = "y" if along_y and min(along_y) > _ALIGNED else "z"
     across = [wing.span for wing in wings]
     if len(rotors) == 2:
         across.append(rotors[0].limb.origin - rotors[1].limb.origin)
@@ -118,7 +118,8 @@ def proposed_tables(robot: Robot) -> dict[str, Any]:
     """Keys for a scenario, by dotted key. Drives are sized so that it would roughly hover."""
     tips, weight = list(_tips(robot)), _GRAVITY * sum(limb.mass for limb in robot.limbs)
     keys = _wings(_named([tip for tip in tips if tip.is_wing]), weight, bool(robot.couplings))
-    keys |= _rotors(_named([tip for tip in tips if tip.is_rotor]), weight, bool(keys))
+    # A flapper's gears look like rotors, so it is given none.
+    keys = keys or _rotors(_named([tip for tip in tips if tip.is_rotor]), weight)
     return keys | ({"run.engine": "mujoco"} if robot.couplings else {})
 
 
@@ -127,8 +128,8 @@ def _wings(wings: dict[str, Found], weight: float, linked: bool) -> dict[str, An
     lift = 0.0
     for name, wing in wings.items():
         assert wing.inner and wing.inner.axle and wing.limb.axle
-        amplitude = min(_AMPLITUDE, *(0.9 * abs(end) for end in wing.inner.axle.limits or [9]))
-        amplitude = amplitude or _AMPLITUDE
+        low, high = wing.inner.axle.limits or (-math.pi, math.pi)
+        amplitude = min(_AMPLITUDE, 0.45 * (high - low))
         chord, length = np.sqrt(12 * wing.variances[1:])
         table = keys[f"model.wings.{name}"] = {
             "body": wing.limb.name,
@@ -152,12 +153,11 @@ def _wings(wings: dict[str, Found], weight: float, linked: bool) -> dict[str, An
     return keys
 
 
-def _rotors(rotors: dict[str, Found], weight: float, flaps: bool) -> dict[str, Any]:
-    """A flapper's gears look like rotors, so it is given none."""
+def _rotors(rotors: dict[str, Found], weight: float) -> dict[str, Any]:
     keys: dict[str, Any] = {}
-    for index, (name, rotor) in enumerate({} if flaps else rotors.items()):
+    for index, (name, rotor) in enumerate(rotors.items()):
         assert rotor.limb.axle
-        thrust = rotor.axis * np.sign(rotor.axis @ (1e-3, 1e-6, -1))
+        thrust = rotor.axis * np.sign(rotor.axis @ _UP_ELSE_FORWARD)
         table = keys[f"rotors.{name}"] = {
             "parent": rotor.limb.link,
             "position": _listed(rotor.center),

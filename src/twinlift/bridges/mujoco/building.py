@@ -24,8 +24,8 @@ _QUATERNION = mujoco.mjtOrientation.mjORIENTATION_QUAT
 
 def constant(value: Expr, link: Link) -> Array:
     if is_symbolic(value := ca.SX(value)):
-        cause = f"the mass or the mounting of {link.name} changes in flight, which MuJoCo's cannot"
-        raise InputError(f"{cause}. Use the native engine", "run.engine")
+        cause = f"the mass or the mounting of {link.name} changes in flight, and MuJoCo's cannot"
+        raise InputError(f"{cause}. Use the native engine")
     return evaluate(value).squeeze()
 
 
@@ -65,7 +65,7 @@ class Built:
             with quietly():
                 return self.spec.compile()
         except ValueError as error:
-            raise InputError(f"MuJoCo refuses it: {one_line(error)}", "run.engine") from None
+            raise InputError(f"MuJoCo refuses it: {one_line(error)}") from None
 
     def body(self, link: Link) -> Any:
         return self.spec.body(self.pairing.seats[link].body)

@@ -69,8 +69,7 @@ def refuse_added_mass(vehicle: Vehicle) -> None:
             raise InputError(
                 f"{link.name} has added mass, which MuJoCo cannot carry: it belongs in the mass "
                 "matrix, and as a force it makes a light wing unstable. Turn off the wing's "
-                "aero.added_mass, or use the native engine",
-                "run.engine",
+                "aero.added_mass, or use the native engine"
             )
 
 

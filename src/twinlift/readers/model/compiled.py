@@ -40,9 +40,9 @@ def robot_of(model: Any, root: int, trees: Collection[int], axes: Array) -> Robo
         types = {joint: model.jnt_type[joint] for joint in own if body != root}
         scalar = [joint for joint, kind in types.items() if kind != _JOINT.mjJNT_BALL]
         parent = None if body == root else last[model.body_parentid[body]]
-        for joint in scalar or [None]:
-            axle = None if joint is None else _axle(model, joint, axes.T @ pose.xaxis[joint])
-            origin = pose.xpos[body] if joint is None else pose.xanchor[joint]
+        axles: list[Axle | None] = [_axle(model, j, axes.T @ pose.xaxis[j]) for j in scalar]
+        for axle in axles or [None]:
+            origin = pose.xanchor[axle.id] if axle else pose.xpos[body]
             frame = R_MK.T @ axes, R_MK.T @ (origin - pose.xpos[body])
             place = _snapped(axes.T @ (origin - pose.xpos[root]))
             parent = Limb(f"{name}.{axle and axle.name}", body, parent, axle, place, *frame)
@@ -89,7 +89,7 @@ def _furnish(limb: Limb, model: Any) -> None:
     limb.tensor = in_limb_axes(limb, model, np.diag(model.body_inertia[limb.id]))
     meshes = []
     for geom in np.flatnonzero((model.geom_bodyid == limb.id) & (model.geom_rgba[:, 3] > 0)):
-        if mesh := _solid(model, geom):
+        if mesh := _solid(model, int(geom)):
             points_K = mesh.vertices @ rotation(model.geom_quat[geom]).T + model.geom_pos[geom]
             meshes.append(Mesh((points_K - limb.p_KL) @ limb.R_KL, mesh.faces))
     limb.mesh = joined(meshes)
@@ -128,12 +128,14 @@ def _turned(
     vertices = np.stack([x, y, np.outer(height, np.ones(facets))], axis=-1).reshape(-1, 3)
     here = np.arange(len(vertices) - facets).reshape(-1, facets)
     beside = np.roll(here, -1, axis=1)
-    faces = [(here, beside, beside + facets), (here, beside + facets, here + facets)]
+    faces = np.array([(here, beside, beside + facets), (here, beside + facets, here + facets)])
     return Mesh(vertices * scale, np.moveaxis(faces, 1, -1).reshape(-1, 3))
 
 
 def tied_bodies(model: Any, equality: int) -> set[int]:
-    """The bodies that an equality constraint acts on."""
+    """The bodies that an equality constraint acts on, if it is active."""
+    if not model.eq_active0[equality]:
+        return set()
     ends = [end for end in (model.eq_obj1id[equality], model.eq_obj2id[equality]) if end >= 0]
     if model.eq_type[equality] == mujoco.mjtEq.mjEQ_JOINT:
         return set(model.jnt_bodyid[ends].tolist())
@@ -144,7 +146,7 @@ def tied_bodies(model: Any, equality: int) -> set[int]:
 
 
 def _couplings(model: Any, bodies: set[int]) -> Iterator[str]:
-    for equality in np.flatnonzero(model.eq_active0):
+    for equality in range(model.neq):
         if (tied := tied_bodies(model, equality)) & bodies:
             geared = model.eq_type[equality] == mujoco.mjtEq.mjEQ_JOINT
             names = " and ".join(f"'{model.body(body).name}'" for body in sorted(tied))

@@ -188,7 +188,7 @@ def _root(model: Any, name: str | None) -> int:
 
     root = max(tops.values(), key=rank) if name is None else tops[name]
     tree = set(np.flatnonzero(model.body_rootid == root).tolist())
-    tied = [tied_bodies(model, equality) for equality in np.flatnonzero(model.eq_active0)]
+    tied = [tied_bodies(model, equality) for equality in range(model.neq)]
     hinged = model.body_jntnum[root] and not is_free(model, root)
     if hinged or any(ends & tree and ends - tree for ends in tied):
         raise InputError(
