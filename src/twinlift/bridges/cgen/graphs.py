@@ -11,6 +11,7 @@ import numpy as np
 _DEFINITION = re.compile(r"^(static int (casadi_f\d+)\(.*?^}\n)", re.M | re.S)
 _NULL_TEST = re.compile(r"if \(res\[\d+\]!=0\) |arg\[\d+\]\? (.*) : 0(?=;)")
 _CALL_TEST = re.compile(r"if \((casadi_f\d+\(.*\))\) return 1;")
+_CALL = re.compile(r"(casadi_f\d+)\(arg.*, w(?:\+(\d+))?, \w+\);")
 _ENTRY = re.compile(r"^int (\w+)\(const casadi_real\*\* arg.*\n\s*return (casadi_f\d+)\(", re.M)
 _LITERAL = re.compile(r"(?<![\w.])\d+\.\d*(?:e[-+]\d+)?")
 _MATH_CALL = re.compile(r"\b(?!casadi_(?:f\d+|sq|sign)\()(?:casadi_)?([a-z]\w*)\(")
@@ -59,13 +60,14 @@ def c_functions(functions: Mapping[str, ca.Function], precision: Precision) -> s
         generator.add(named[name])
     # Only the arithmetic is kept of CasADi's file. Its interface would add dozens of global names.
     text = _CALL_TEST.sub(r"\1;", generator.dump())
+    definitions = {inner: body for body, inner in _DEFINITION.findall(text)}
     entries = {inner: named[name] for name, inner in _ENTRY.findall(text)}
     # No call can fail, and no entry gets a null pointer. Tests for either make compilers warn.
     bodies = [
         _in_precision(_NULL_TEST.sub(r"\1", body) if inner in entries else body, precision)
-        for body, inner in _DEFINITION.findall(text)
+        for inner, body in definitions.items()
     ]
-    callers = [_caller(function, inner) for inner, function in entries.items()]
+    callers = [_caller(f, inner, _work(inner, definitions)) for inner, f in entries.items()]
     return "\n".join([_PRELUDE.format(real=precision.c_type), *bodies, *callers])
 
 
@@ -77,18 +79,21 @@ def _in_precision(definition: str, precision: Precision) -> str:
     return f"{heading}\n  (void)arg; (void)res; (void)iw; (void)w; (void)mem;\n{body}"
 
 
-def _caller(function: ca.Function, inner: str) -> str:
+def _work(inner: str, definitions: Mapping[str, str]) -> int:
+    """The numbers that calls pass in work space. `sz_w` counts each local variable as well."""
+    calls = set(_CALL.findall(definitions[inner]))
+    return max((int(used or 0) + _work(callee, definitions) for callee, used in calls), default=0)
+
+
+def _caller(function: ca.Function, inner: str, work: int) -> str:
     inputs = [f"in{i}" for i in range(function.n_in())]
     outputs = [f"out{i}" for i in range(function.n_out())]
-    parameters = [f"const casadi_real *{p}" for p in inputs] + [
-        f"casadi_real *{p}" for p in outputs
-    ]
-    # Only calls between graphs use the work space; all else is in local variables.
-    work = function.sz_w() if function.find_functions(0) else 1
+    parameters = [f"const casadi_real *{name}" for name in inputs]
+    parameters += [f"casadi_real *{name}" for name in outputs]
     return f"""\
 static void {function.name()}({", ".join(parameters)}) {{
   const casadi_real *arg[{max(function.sz_arg(), 1)}] = {{{", ".join(inputs)}}};
-  casadi_real *res[{function.sz_res()}] = {{{", ".join(outputs)}}}, w[{work}];
+  casadi_real *res[{function.sz_res()}] = {{{", ".join(outputs)}}}, w[{max(work, 1)}];
   {inner}(arg, res, 0, w, 0);
 }}
 """
