@@ -56,6 +56,7 @@ class Shading:
     name: str
     spans: Sequence[tuple[float, float]]
     color: str = BAD
+    listed: bool = True
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,9 @@ class Chart:
         return list(zip(self.series, colors, strict=True))
 
     @property
-    def has_legend(self) -> bool:
-        return sum(series.listed for series in self.series) > 1 or bool(self.shadings)
+    def names_series(self) -> bool:
+        """Whether the legend names the series. For a lone one, the title is enough."""
+        return sum(series.listed for series in self.series) > 1
 
 
 Plot = Chart | Sequence[Chart]

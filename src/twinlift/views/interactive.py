@@ -67,6 +67,7 @@ def figure_json(plot: Plot, height: int = 260) -> Json:
         "height": total + _TOP + _BOTTOM,
         "margin": margin,
         "font": {"family": _FONT, "size": 12, "color": INK},
+        "showlegend": True,
         "barmode": "overlay",
         "hoverlabel": {"namelength": -1},
         "annotations": [],
@@ -87,8 +88,7 @@ def figure_json(plot: Plot, height: int = 260) -> Json:
         for series, color in chart.colored():
             shared = {"xaxis": f"x{n}", "yaxis": f"y{n}", "legend": f"legend{n}"}
             shared["legendgroup"] = color + n
-            data += [shared | trace for trace in _traces(series, color, chart.has_legend)]
-    layout["showlegend"] = any(chart.has_legend for chart in charts)
+            data += [shared | trace for trace in _traces(series, color, chart.names_series)]
     return {"data": data, "layout": layout}
 
 
@@ -162,6 +162,6 @@ def _shading(shading: Shading, n: str) -> Json:
         "line": {"width": 0.5, "color": _faint(shading.color, SHADE_OPACITY)},
         "fillcolor": _faint(shading.color, SHADE_OPACITY),
         "name": _plain(shading.name),
-        "showlegend": True,
+        "showlegend": shading.listed,
         "legend": f"legend{n}",
     }

@@ -78,11 +78,11 @@ def _chart(axes: Axes, chart: Chart) -> None:
             drawn: Any = axes.bar(x, series.y, 0.85 * pitch, color=color, alpha=0.8)
         else:
             (drawn,) = axes.plot(x, series.y, color=color, **_STYLES[series.kind])
-        listed += [(drawn, series.name)] * series.listed
+        listed += [(drawn, series.name)] * (series.listed and chart.names_series)
     for shading in chart.shadings:
         style = {"color": shading.color, "alpha": SHADE_OPACITY, "linewidth": 0.3, "zorder": 0}
         patches = [axes.axvspan(start, end, **style) for start, end in shading.spans]
-        listed += [(patch, shading.name) for patch in patches[:1]]
+        listed += [(patch, shading.name) for patch in patches[:1] if shading.listed]
     for rule in chart.rules:
         _rule(axes, rule)
     axes.set_title(chart.title, loc="left", fontweight="bold", fontsize=9)
@@ -93,7 +93,7 @@ def _chart(axes: Axes, chart: Chart) -> None:
         axes.xaxis.set_major_formatter("{x:g}")
     if chart.to_scale:
         axes.set_aspect("equal", adjustable="datalim")
-    if chart.has_legend:
+    if listed:
         axes.legend(*zip(*listed, strict=True), loc="upper left", bbox_to_anchor=(1, 1))
 
 

@@ -94,7 +94,7 @@ def _figures(signals: Signals) -> dict[str, str]:
     figures = key_figures(signals.record)
     if "position_error" in signals:
         error = signals["position_error"]
-        rms, most = np.sqrt(np.mean(error**2)), error.max()
+        rms, most = np.sqrt(np.nanmean(error**2)), np.nanmax(error)
         factor, unit = scale_for("m", max(most, 1e-3))
         figures["Tracking error"] = f"{factor * rms:.2f} {unit} RMS, {factor * most:.2f} at most"
     return figures

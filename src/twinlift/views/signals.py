@@ -11,6 +11,8 @@ from twinlift.flight.record import Record
 from twinlift.kernel import Array
 
 _LEAST_ROWS_A_BEAT = 24
+_SENSELESS = 1e30
+"""A value this large is drawn as a gap, so that sums of squares stay finite."""
 
 
 class Signals:
@@ -34,7 +36,10 @@ class Signals:
 
     def __getitem__(self, name: str) -> Array:
         if name in self.record:
-            return self.record[name][self._rows]
+            values = self.record[name][self._rows]
+            if self.record.summary["outcome"] == "diverged":
+                values = np.where(np.abs(values) < _SENSELESS, values, np.nan)
+            return values
         if name == "position_error":
             parts = (self[f"position.{c}"] - self[f"wanted.position.{c}"] for c in NED)
         else:

@@ -102,6 +102,7 @@ class Geometry:
 
     def _struts(self, link: Link) -> Iterator[Solid]:
         """Rods from a link's middle to its joint and to all that it carries."""
+        start, radius = self.anchor(link), self.size / 130
         shapes = [shape for shape in self._vehicle.shapes if shape.link is link]
         plates = [shape for shape in shapes if shape.kind == "plate"]
         ends = [numbers(shape.points)[0] for shape in shapes if shape.kind == "foot"]
@@ -109,9 +110,9 @@ class Geometry:
             children = [child for child in self._vehicle.links.values() if child.parent is link]
             ends += [self._value(child.p_PL).ravel() for child in children]
             ends += [numbers(shape.points)[0] for shape in shapes if shape.kind == "disc"]
-            ends += [self.anchor(link, plate.name) for plate in plates]
+            outlines = (numbers(plate.points) for plate in plates)
+            ends += [np.clip(start, points.min(axis=0), points.max(axis=0)) for points in outlines]
             ends += [np.zeros(3)] if link.parent or not self._vehicle.floating else []
-        start, radius = self.anchor(link), self.size / 110
         for end in ends:
             if np.linalg.norm(end - start) > 2 * radius:
                 yield Solid(link, list(faces.rod(start, end, radius)), _FRAME)

@@ -36,6 +36,14 @@ def notes(record: Record) -> list[str]:
     return [f"{notice['key']}: {notice['message']}." for notice in record.summary["notices"]]
 
 
+def _readable(name: str, value: float, unit: str) -> str:
+    """As a builder speaks of batteries and flight times."""
+    if name == "battery.charge":
+        return f"{value:.1%}"
+    larger, size, least = {"J": ("Wh", 3600, 360), "s": ("min", 60, 120)}.get(unit, (unit, 1, 0))
+    return display(value / size, larger) if abs(value) >= least else display(value, unit)
+
+
 def _capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -56,7 +64,7 @@ def key_figures(record: Record) -> dict[str, str]:
     for name, signal in (means | {name: name for name in vehicle.figures}).items():
         if summary.get(name) is not None:
             label = name.replace("_", " ").replace(".", " ").capitalize()
-            figures[label] = display(summary[name], record.units[signal])
+            figures[label] = _readable(name, summary[name], record.units[signal])
     if summary.get("mean_lift") is not None and vehicle.gravity:
         share = summary["mean_lift"] / (vehicle.mass * vehicle.gravity)
         figures["Mean lift"] += f", {share:.0%} of the weight"

@@ -29,6 +29,7 @@ def charts(signals: Signals, topics: Sequence[Topic]) -> list[Chart]:
         lines = [list(_series(signals, line, i, buckets)) for i, line in enumerate(topic.lines)]
         chart = _chart(topic, signals.units[topic.lines[0].signal], _uncovered(lines))
         made.append(replace(chart, shadings=[*modes, *_saturation(signals, topic)]))
+        modes = [replace(mode, listed=False) for mode in modes]
     return made
 
 
@@ -156,4 +157,6 @@ def _saturation(signals: Signals, topic: Topic) -> list[Shading]:
             low, high = float(command.low), float(command.high)
             margin = np.nan_to_num(1e-6 * (high - low), posinf=0)
             active |= (asked <= low + margin) | (asked >= high - margin)
+    if "on_ground" in signals:
+        active &= signals["on_ground"] == 0  # Idling is no fault.
     return _shaded(signals, "saturated" if topic.demands else "at a limit", active, BAD)

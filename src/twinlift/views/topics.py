@@ -62,7 +62,7 @@ _REST = (
     Topic("power", "Power", [Line("electrical", "power"), Line("to the air", "aero_power")]),
     _scalar("battery.voltage", "Battery voltage"),
     _scalar("battery.current", "Battery current"),
-    _scalar("battery.charge", "Battery charge"),
+    _scalar("battery.charge", "Battery charge, as a share of full"),
 )
 
 

@@ -11,7 +11,7 @@ class Scene {
     this.model = model;
     this.canvas = document.querySelector(".stage canvas");
     this.pen = this.canvas.getContext("2d");
-    this.view = { bearing: 0.75, elevation: 0.38, zoom: 1 };
+    this.view = { bearing: 0.62, elevation: 0.42, zoom: 1 };
     this.faces = model.solids.flatMap(({ corners, counts, color, ...solid }) => {
       const points = rowsOf(unpacked(corners), 3);
       const rgb = [1, 3, 5].map((i) => parseInt(color.slice(i, i + 2), 16));
@@ -38,7 +38,7 @@ class Scene {
    */
   draw({ place, limbs, flown, wanted, goal, overview, remark }) {
     const { size, center, links } = this.model;
-    const distance = 2.5 * this.view.zoom * Math.max(size, 1.8 * (overview?.radius ?? 0));
+    const distance = 2.2 * this.view.zoom * Math.max(size, 2 * (overview?.radius ?? 0));
     const magnified = overview ? Math.max(1, Math.round(distance / size / 14)) : 1;
     const root = frameOf(place, magnified);
     this.begin(overview?.center ?? add(root[3], [0, 0, center[2] - 0.08 * size]), distance);

@@ -1,0 +1,150 @@
+"""What a report and its plots hold, and where they are written."""
+
+import subprocess
+import sys
+from base64 import b64decode
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from support import fly
+
+import twinlift
+from twinlift.views.report import chosen
+from twinlift.views.signals import Signals
+
+OPEN_LOOP = {"control.kind": "open-loop", "mission": []}
+
+
+def charts(flight, *names):
+    return chosen({flight.name: Signals(flight)}, names)
+
+
+def words(svg):
+    return " ".join(ElementTree.parse(svg).getroot().itertext())
+
+
+def test_run_leaves_a_report_and_says_where(cli, tmp_path):
+    result = cli("run", "bicopter", "--out", "a")
+    assert "report.html" in result.out
+    assert "<canvas" in (tmp_path / "a" / "report.html").read_text("utf-8")
+
+
+def test_run_without_a_report_loads_no_drawing_code(tmp_path):
+    script = (
+        "import sys; from twinlift.cli import main; main(['run', 'bicopter', '--no-report'])\n"
+        "print([m for m in sys.modules if m.startswith(('twinlift.views.', 'plotly', 'matp'))])"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert done.stdout.splitlines()[-1] == b"['twinlift.views.summary']"
+    assert not list(tmp_path.rglob("*.html"))
+
+
+def test_a_report_is_never_overwritten_unasked_nor_left_beside_another_flight(cli, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    assert cli("run", "bicopter", "--out", ".").status == 2
+    assert (tmp_path / "report.html").read_text() == "mine"
+    assert cli("run", "bicopter", "--out", ".", "--force", "--no-report").status == 0
+    assert not (tmp_path / "report.html").exists()
+    assert cli("report", ".").status == 0
+    assert cli("report", ".").status == 2
+
+
+def test_a_run_that_diverges_at_once_gets_its_report(cli, tmp_path):
+    result = cli("run", "bicopter", "--set", "initial.velocity=[2e9, 0, 0]", "--out", "a", "--json")
+    assert (result.status, result.json["outcome"]) == (1, "diverged")
+    assert ">diverged<" in (tmp_path / "a" / "report.html").read_text("utf-8")
+
+
+def test_the_report_of_an_hour_is_under_10_mb(tmp_path):
+    hour = twinlift.load("bicopter", {"run.duration": "1 h", "air.wind": [1, 2, 0]})
+    assert twinlift.simulate(hour, out=tmp_path).summary["duration"] == 3600
+    assert (tmp_path / "report.html").stat().st_size < 10e6
+
+
+def test_the_report_of_an_hour_of_flapping_is_under_10_mb(tmp_path):
+    """Five seconds are flown, and their rows repeated."""
+    flight = fly("flapper-stand", {"run.duration": 5, "run.log_rate": "300 Hz"})
+    flown = flight.column
+    time = np.arange(1500 * 720) / 300
+    flight.column = lambda name: time if name == "time" else np.tile(flown(name)[:1500], 720)
+    assert twinlift.report(flight, out=tmp_path / "hour.html").file.stat().st_size < 10e6
+
+
+def test_a_fall_is_plotted_as_a_height_in_metres_and_a_tilt_in_degrees():
+    flight = fly("bicopter", OPEN_LOOP | {"unset": ["drag"], "initial.attitude": ["30 deg", 0, 0]})
+    height, attitude = charts(flight, "height", "attitude")
+    (fall,) = height.series
+    assert fall.y == pytest.approx(10 - 9.81 / 2 * fall.x**2, abs=1e-6)
+    assert (attitude.y_label, attitude.series[0].name) == ("deg", "roll")
+    assert attitude.series[0].y == pytest.approx(30)
+
+
+def test_an_actuator_is_plotted_with_its_command_its_limits_and_its_time_at_them():
+    def thrust(at, left, right):
+        return {"at": at, "commands": {"rotors.left.thrust": left, "rotors.right.thrust": right}}
+
+    mission = [thrust(0, 40, 41), thrust(0.1, 99, 41), thrust(0.3, 40, 41)]
+    flight = fly("bicopter", OPEN_LOOP | {"mission": mission, "run.duration": 0.5})
+    (chart,) = charts(flight, "rotors.thrust")
+    assert [rule.value for rule in chart.rules] == [0, 80]
+    assert [s.name for s in chart.series] == ["left", "left command", "right", "right command"]
+    assert chart.series[1].y.max() == 80
+    assert chart.shadings[0].spans == [pytest.approx((0.1, 0.3))]
+
+
+def test_one_wingbeat_shows_a_sine_stroke_and_pressure_at_three_quarters_of_a_rectangle():
+    angles, _, _, outline = charts(fly("flapper-stand"), "wingbeat")
+    stroke, mean = angles.series[0], outline.series[-1]
+    assert stroke.y == pytest.approx(np.degrees(1.5) * np.sin(2 * np.pi * stroke.x / 100), abs=1e-3)
+    assert np.ptp(stroke.x) > 95
+    assert mean.x == pytest.approx(0.75 * 70, rel=0.01)
+    assert -20 < mean.y[0] < 0
+
+
+def test_plot_returns_a_plotly_figure_of_the_signals_and_times_asked_for():
+    flight = fly("bicopter")
+    (trace,) = flight.plot("rate.y", between=(3, 4)).to_dict()["data"]
+    rows = (flight["time"] >= 3) & (flight["time"] <= 4)
+    shown = np.frombuffer(b64decode(trace["y"]["bdata"]), "<f4")
+    assert shown == pytest.approx(np.degrees(flight["rate.y"][rows]), abs=1e-5)
+    assert len(flight.plot().data) > 10
+
+
+def test_a_misspelt_plot_is_refused_with_the_right_name():
+    with pytest.raises(twinlift.InputError, match="Did you mean 'height'"):
+        fly("bicopter").plot("hieght")
+
+
+def test_a_flight_shows_its_report_in_a_notebook_within_a_frame():
+    html = fly("bicopter", {"name": '"><script>'})._repr_html_()
+    assert html.startswith("<iframe sandbox=") and html.count("<") == 2
+
+
+def test_overlaid_runs_are_told_apart_by_folder_with_the_keys_that_differ(cli, tmp_path):
+    cli("run", "bicopter", "--out", "light", "--no-report")
+    cli("run", "bicopter", "--out", "heavy", "--no-report", "--set", "body.mass=9 kg")
+    assert cli("report", "light", "heavy", "--json").json["runs"] == ["light", "heavy"]
+    assert "<td>body.mass</td><td>8.5 kg</td><td>9 kg</td>" in (tmp_path / "report.html").read_text(
+        "utf-8"
+    )
+
+    runs = {name: Signals(twinlift.read(name)) for name in ("light", "heavy")}
+    left, _ = chosen(runs, ["rotors.thrust"])
+    hover = {series.name: series.y[0] for series in left.series if series.listed}
+    assert hover == pytest.approx({"light": 8.5 * 9.81 / 2, "heavy": 9 * 9.81 / 2})
+
+
+def test_unlike_aircraft_can_be_overlaid(tmp_path):
+    made = twinlift.report(fly("bicopter"), fly("flapper-stand"), out=tmp_path / "both.svg")
+    assert "Height" in words(made.file) and "Lift" in words(made.file)
+
+
+def test_any_plot_is_saved_as_svg_with_its_text_as_text(cli, tmp_path):
+    cli("run", "flapper-stand", "--out", "a", "--no-report")
+    options = ("--plot", "wingbeat", "--plot", "wings.*.stroke", "--between", 0, 0.1)
+    assert cli("report", "a", *options, "--out", "beat.svg").status == 0
+    assert "Angle of attack" in words(tmp_path / "beat.svg")
+    assert "wings.*.stroke" in words(tmp_path / "beat.svg")
+    refused = cli("report", "a", "--out", "beat.docx")
+    assert refused.status == 2 and ".svg" in refused.err
