@@ -5,6 +5,7 @@ accelerations is right: a load cell, an accelerometer, the torque of a drive.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from twinlift.assembly import Assembly, Role
 from twinlift.assembly.assembly import NED, XYZ
@@ -26,4 +27,4 @@ def add_reactions(vehicle: Assembly, joints: Iterable[Joint], contacts: bool) ->
         force_W = column(vehicle.state(f"{CONTACT_FORCE}.{c}", "N", Role.SLOW) for c in NED)
         moment = column(vehicle.state(f"{CONTACT_MOMENT}.{c}", "N*m", Role.SLOW) for c in XYZ)
         vehicle.root.apply(vehicle.R_WB.T @ force_W, moment)
-        vehicle.crashes.pop("ground")
+        vehicle.crashes["ground"] = replace(vehicle.crashes["ground"], active=0)
