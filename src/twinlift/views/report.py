@@ -1,6 +1,7 @@
 """The report of one flight, or of several overlaid."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -112,7 +113,8 @@ def _stories(runs: Mapping[str, Signals]) -> list[Topic]:
     for signals in runs.values():
         for topic in story(signals):
             key = (topic.name, signals.units[topic.lines[0].signal])
-            merged[key] = merged[key].joined(topic) if key in merged else topic
+            lines = [*merged.get(key, topic).lines, *topic.lines]
+            merged[key] = replace(topic, lines=list(dict.fromkeys(lines)))
     return list(merged.values())
 
 

@@ -72,7 +72,11 @@ class Geometry:
         moments, axes = np.linalg.eigh(self._value(link.inertia.central_tensor))
         radii = _PACKED * np.sqrt(np.maximum(2.5 * (moments.sum() - 2 * moments) / mass, 0))
         radii = np.maximum(radii, radii.max() / 8)
-        shell = faces.ellipsoid(axes @ np.diag(radii) @ axes.T) + self.anchor(link)
+        stretch = axes @ np.diag(radii) @ axes.T
+        if any(shape.link is link and shape.kind == "plate" for shape in self._vehicle.shapes):
+            # Its inertia holds that of its fixed wings, which are drawn apart from the fuselage.
+            stretch = stretch[0, 0] * np.diag([1.4, 0.4, 0.4])
+        shell = faces.ellipsoid(stretch) + self.anchor(link)
         # The front of the root has a colour of its own, so that one can see where it points.
         nose = 0 if link.parent else len(shell) // 4
         yield Solid(link, list(shell[nose:]), _BODY)

@@ -34,18 +34,22 @@ def charts(signals: Signals, topics: Sequence[Topic]) -> list[Chart]:
 
 
 def overlaid(runs: Mapping[str, Signals], topics: Sequence[Topic]) -> list[Chart]:
-    """A chart for each line of each topic, with a colour for each run that has its signal."""
+    """A chart for each line of each topic, with a colour for each run that has its signal.
+
+    Limits are left out: they may differ from run to run, and would flatten the differences.
+    """
     buckets = _buckets(len(runs) * sum(len(topic.lines) for topic in topics))
     made = []
     for topic in topics:
         for line in topic.lines:
+            lines = {label: replace(line, label=label) for label in runs}
             series, unit = [], ""
             for (label, signals), color in zip(runs.items(), distinct(len(runs)), strict=True):
                 if line.signal in signals:
-                    series += _series(signals, replace(line, label=label), color, buckets)
+                    series += _series(signals, lines[label], color, buckets)
                     unit = signals.units[line.signal]
             title = f"{topic.title}, {line.label}" if len(topic.lines) > 1 else topic.title
-            made.append(_chart(replace(topic, title=title, lines=[line]), unit, series))
+            made.append(_chart(Topic(topic.name, title, list(lines.values())), unit, series))
     return made
 
 

@@ -27,11 +27,6 @@ class Topic:
     demands: Sequence[str] = ()
     """The axes whose saturation explains an error here."""
 
-    def joined(self, other: "Topic") -> "Topic":
-        """With the lines of both, and the limits on which they agree."""
-        lines = list(dict.fromkeys([*self.lines, *other.lines]))
-        return replace(self, lines=lines, limits=[x for x in self.limits if x in other.limits])
-
 
 def _followed(label: str, signal: str, sign: float = 1.0) -> Line:
     return Line(label, signal, f"wanted.{signal.removeprefix('euler.')}", sign)
