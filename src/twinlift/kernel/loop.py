@@ -14,13 +14,25 @@ from twinlift.kernel.program import Stage
 
 HEADER = ("first", "steps", "groups", "memory", "memory_stride")
 
+# A lag that decays to zero sticks at a subnormal number, on which x86 is a hundred times slower.
+# These lines set its flush-to-zero and denormals-are-zero bits. Foreign code is never run so.
+_FLUSH_SUBNORMALS = (
+    "%usual = alloca i32",
+    "%flushing = alloca i32",
+    "call void @llvm.x86.sse.stmxcsr(ptr %usual)",
+    "%usual.bits = load i32, ptr %usual",
+    f"%flushing.bits = or i32 %usual.bits, {0x8040}",
+    "store i32 %flushing.bits, ptr %flushing",
+    "call void @llvm.x86.sse.ldmxcsr(ptr %flushing)",
+)
+
 
 def ports_of(stages: Sequence[Stage]) -> list[str]:
     """Every port's name, in the order of the block."""
     return list(dict.fromkeys(p for s in stages for p in (*s.reads, *s.writes, *s.call)))
 
 
-def assembly(functions: Sequence[tuple[Stage, ca.Function]], layout: Layout) -> str:
+def assembly(functions: Sequence[tuple[Stage, ca.Function]], layout: Layout, triple: str) -> str:
     """A module whose `i64 run(ptr block)` returns the most steps that any group completed."""
     module = Module(layout)
     stages = [stage for stage, _ in functions]
@@ -44,6 +56,12 @@ def assembly(functions: Sequence[tuple[Stage, ca.Function]], layout: Layout) -> 
         entry += _first_wait(i)
         start.append(f"store i64 %wait{i}.first, ptr %wait{i}")
         body += _stage(i, stage, module.define(function, scatter=True), ports, layout)
+
+    leave = []
+    if triple.startswith("x86_64") and not any(stage.call for stage in stages):
+        module.declarations |= {f"declare void @llvm.x86.sse.{op}mxcsr(ptr)" for op in ("st", "ld")}
+        entry += _FLUSH_SUBNORMALS
+        leave.append("call void @llvm.x86.sse.ldmxcsr(ptr %usual)")
 
     newline = "\n"
     return f"""{module}
@@ -77,6 +95,7 @@ store i64 %done, ptr %most
 %again = icmp slt i64 %g.next, %groups
 br i1 %again, label %group, label %exit
 exit:
+{newline.join(leave)}
 ret i64 %done
 }}"""
 

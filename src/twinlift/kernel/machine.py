@@ -1,6 +1,7 @@
 """A compiled program, and the arrays that it runs on."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Machine:
             (list(s.reads), list(s.writes), s.call, s.on_halt, f.serialize()) for s, f in functions
         ]
         self.native = NativeFunction(
-            repr((layout, graphs)), lambda: loop.assembly(functions, layout), layout.lanes == 1
+            repr((layout, graphs)), partial(loop.assembly, functions, layout), layout.lanes == 1
         )
 
     def memory(self, values: Mapping[str, float] | None = None) -> Array:

@@ -45,12 +45,12 @@ def _toolchain() -> bytes:
 class NativeFunction:
     """The `i64 run(ptr)` of a module. Calling it releases the GIL."""
 
-    def __init__(self, identity: str, assembly: Callable[[], str], scalar: bool) -> None:
-        """`identity` must determine the assembly, which is made only on a cache miss."""
+    def __init__(self, identity: str, assembly: Callable[[str], str], scalar: bool) -> None:
+        """`identity` must determine the assembly, which is made for a triple on a cache miss."""
         with _LOCK:
             key = sha256(_toolchain() + identity.encode()).hexdigest()
             if (code := disk.read(key)) is None:
-                code = _compile(assembly(), scalar)
+                code = _compile(assembly(_host()[0]), scalar)
                 disk.write(key, code)
             self._engine = llvm.create_mcjit_compiler(_module(""), _target())
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
