@@ -30,6 +30,9 @@ class _Probe(Exception):
     def symbol(self, unit: str) -> Expr:
         raise _Probe(unit)
 
+    def __repr__(self) -> str:
+        return "one number"
+
 
 def unit_of(scenario: Scenario, key: str) -> str:
     """The SI unit of a key. One that does not hold a single quantity raises `InputError`."""

@@ -1,0 +1,136 @@
+"""Fly a grid or a Monte Carlo sample of variants."""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from twinlift import files
+from twinlift.api.scenarios import Source, load
+from twinlift.errors import InputError, TwinliftError, suggestion
+from twinlift.flight.flying import Progress
+from twinlift.flight.scenario import Scenario
+from twinlift.kernel import Array
+from twinlift.studies.sweeps import statistics, store
+from twinlift.studies.sweeps.rows import rows_of
+from twinlift.studies.sweeps.schedulers import workers_of
+from twinlift.studies.sweeps.study import Study
+
+if TYPE_CHECKING:
+    from twinlift.views.page import Page
+
+MOST_RUNS_IN_MEMORY = 10_000_000
+
+
+class Sweep(Mapping[str, Array]):
+    """A row for each run. `sweep["tracking_error"]` is a NumPy array, in SI."""
+
+    def __init__(self, study: Study, rows: pa.Table | Path) -> None:
+        self._study, self._rows = study, rows
+        self.folder = rows.parent if isinstance(rows, Path) else None
+        self.varied = [axis.key for axis in study.design.axes]
+        schema = pq.read_schema(rows) if isinstance(rows, Path) else rows.schema
+        self.units = {field.name: field.metadata[b"unit"].decode() for field in schema}
+
+    def _column(self, name: str) -> pa.ChunkedArray:
+        if isinstance(self._rows, Path):
+            with pq.ParquetFile(self._rows) as file:
+                return file.reader.read_column(list(self.units).index(name))
+        return self._rows[name]
+
+    @property
+    def table(self) -> pa.Table:
+        """All of it; `.to_pandas()` makes a data frame."""
+        return pq.read_table(self._rows) if isinstance(self._rows, Path) else self._rows
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        metrics = list(self.units)[list(self.units).index("duration") + 1 :]
+        figures = statistics.summarise(self._column, self.varied, metrics)
+        how = {"precision": self._study.precision, "redesign": self._study.redesign}
+        return {"name": self._study.about["name"], **figures, **how}
+
+    def scenario(self, row: int) -> Scenario:
+        """The scenario of one row. `simulate` flies it again alone, with its full log."""
+        return rows_of(self._study.text).scenario(row)
+
+    def page(self) -> "Page":
+        from twinlift.views.sweep import sweep_page
+
+        return sweep_page(self.summary, self, self.units, self.varied)
+
+    def _repr_html_(self) -> str:
+        return self.page()._repr_html_()
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self.units:
+            raise KeyError(f"no column is named '{name}'. {suggestion(name, self.units)}")
+        return self._column(name).to_numpy()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.units)
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    def __repr__(self) -> str:
+        return f"<Sweep {self.summary['name']}: {self.summary['outcomes']}>"
+
+
+def sweep(
+    scenario: Source,
+    vary: Mapping[str, Any] | None = None,
+    runs: int | None = None,
+    *,
+    redesign: bool = False,
+    precision: str | None = None,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    batch: int | None = None,
+    out: str | Path | None = None,
+    report: bool = True,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> Sweep:
+    """Fly variants of a scenario, under its nominal controller unless `redesign` is given.
+
+    `vary` maps each key to a list of values, or to a text such as `"normal(8 kg, 0.2 kg)"`.
+    With `out`, rows go to that folder as they finish, and the same call resumes after an
+    interruption. Given such a folder in place of a scenario, it finishes or opens that sweep.
+    """
+    if batch is not None and batch < 1:
+        raise InputError(f"a batch needs at least one run, not {batch}", "--batch")
+    if reopened := store.is_sweep(scenario):
+        if vary or runs or redesign or precision or out or force:
+            cause = "a saved sweep keeps its settings. To change them, sweep its scenario again"
+            raise InputError(cause, file=str(scenario))
+        study = store.stored_study(out := Path(str(scenario)))
+    else:
+        study = Study.of(load(scenario), vary or {}, runs, redesign, precision or "float64")
+    if out is None and study.design.runs > MOST_RUNS_IN_MEMORY:
+        raise InputError(f"more than {MOST_RUNS_IN_MEMORY:,} need a folder: pass out=", "runs")
+
+    with workers_of(scheduler, threads) as workers:
+        if out is None:
+            tables: dict[range, pa.Table] = {}
+            workers.fly(study, [range(study.design.runs)], tables.__setitem__, batch, progress)
+            in_order = [tables[rows] for rows in sorted(tables, key=lambda rows: rows.start)]
+            return Sweep(study, pa.concat_tables(in_order, promote_options="default"))
+        saved = store.Store(Path(out), study)
+        if not reopened:
+            saved.claim(force)
+        try:
+            workers.fly(study, saved.gaps(), saved.add, batch, progress)
+        except KeyboardInterrupt:
+            raise TwinliftError(f"Stopped by Ctrl-C. To resume: twinlift sweep {out}") from None
+    saved.join()
+    result = Sweep(study, saved.path)
+    if not saved.finished:
+        if report:
+            files.write_text(Path(out, store.REPORT), result.page().html(), force=True)
+        files.write_text(Path(out, store.SUMMARY), json.dumps(result.summary, indent=2) + "\n")
+    return result

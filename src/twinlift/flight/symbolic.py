@@ -1,0 +1,87 @@
+"""Find out which keys can stay symbols in a compiled loop."""
+
+from collections.abc import Mapping, Sequence
+from zlib import crc32
+
+import casadi as ca
+import numpy as np
+
+from twinlift.errors import TwinliftError
+from twinlift.flight.loop import Loop
+from twinlift.flight.plan import Plan, plan_of
+from twinlift.flight.scenario import Scenario, may_perturb
+from twinlift.flight.variants import Variants, perturbed, unit_of, written
+from twinlift.kernel import Array
+
+_NUDGE = 0.03
+"""Moves every state off its trim, where many terms vanish."""
+
+
+def symbolic_keys(scenario: Scenario, samples: Mapping[str, Sequence[float]]) -> list[str]:
+    """The keys that `Variants` can take, given equally many sample values for each, in SI.
+
+    Python code that needs a number may raise on a symbol, but `float` makes it NaN, and `max` then
+    drops that in silence. So the symbolic loop must take the same steps as one built from numbers.
+    """
+    keys = [key for key in samples if may_perturb(key) or _is_gain(key)]
+    if not keys or _agrees(scenario, {key: samples[key] for key in keys}):
+        return keys
+    kept: list[str] = []
+    for key in keys:
+        if _agrees(scenario, {name: samples[name] for name in (*kept, key)}):
+            kept.append(key)
+    return kept
+
+
+def _is_gain(key: str) -> bool:
+    return key.startswith("control.") and key.split(".")[1] not in ("rate", "commands")
+
+
+def _agrees(scenario: Scenario, samples: Mapping[str, Sequence[float]]) -> bool:
+    nominal = plan_of(scenario)
+    try:
+        loop = Variants(scenario, list(samples)).loop
+    except Exception:  # CasADi, NumPy and Python each refuse a symbol in their own way.
+        return False
+    units, checked = {key: unit_of(scenario, key) for key in samples}, False
+    for row in dict.fromkeys(zip(*samples.values(), strict=True)):
+        values = dict(zip(samples, row, strict=True))
+        try:
+            twin = plan_of(
+                perturbed(scenario, {k: written(v, units[k]) for k, v in values.items()})
+            )
+        except TwinliftError:
+            continue
+        parameters = {f"parameter.{key}": value for key, value in values.items()}
+        ours = _two_steps(loop, nominal, nominal.memory | parameters)
+        theirs = _two_steps(twin.loop, nominal, twin.memory)
+        if ours.keys() != theirs.keys() or not all(
+            np.allclose(ours[name], theirs[name], 1e-9, 1e-12, equal_nan=True) for name in ours
+        ):
+            return False
+        checked = True
+    return checked
+
+
+def _two_steps(loop: Loop, plan: Plan, start: Mapping[str, float]) -> dict[str, float]:
+    """The states and signals after every stage has run twice, in CasADi's own evaluator."""
+    slots, functions = loop.program.memory, loop.program.functions()
+    memory = slots.pack({n: v for n, v in start.items() if n in slots} | {"step": plan.timing.step})
+    once = ("setup", "start")
+    _run([(s, f) for s, f in functions if s.name in once], memory, {})
+    for name in loop.vehicle.x:
+        size = _NUDGE * (1 + crc32(name.encode()) / 2**32)
+        memory[slots.index(name)] += size * (abs(memory[slots.index(name)]) or 1)
+    setpoints = plan.mission.sample(np.zeros(1), list(loop.law.setpoints))[0]
+    ports = {"setpoints": setpoints}
+    _run([(s, f) for s, f in functions if s.name not in once] * 2, memory, ports)
+    state = {name: memory[slots.index(name)] for name in loop.vehicle.x}
+    return state | {name: ports["log"][i] for i, name in enumerate(loop.signals)}
+
+
+def _run(functions: Sequence[tuple], memory: Array, ports: dict[str, Array]) -> None:
+    for stage, function in functions:
+        rows = [ports.get(name, np.ones(row.numel())) for name, row in stage.reads.items()]
+        changes, *written_rows = function.call([ca.DM(row) for row in (memory, *rows)])
+        memory[changes.sparsity().row()] = changes.nonzeros()
+        ports |= {n: row.full().ravel() for n, row in zip(stage.writes, written_rows, strict=True)}

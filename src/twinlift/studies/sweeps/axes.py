@@ -1,0 +1,145 @@
+"""What `--vary KEY=SPEC` asks for. A spec is parsed, never evaluated."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from twinlift.errors import InputError, suggestion
+from twinlift.flight.document import parse_value
+from twinlift.flight.scenario import Scenario
+from twinlift.flight.variants import unit_of, written
+from twinlift.kernel import Array
+from twinlift.units import to_si
+
+MOST_POINTS = 1_000_000
+_FORMS = {"linspace": "a, b, n", "uniform": "a, b", "normal": "mean, sd", "random": ""}
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One varied key."""
+
+    key: str
+    unit: str | None
+    """None if the key holds no quantity, but a count, a word or a list."""
+    form: str
+    """`list`, `uniform`, `normal`, or `pitch` for the pitch of a random attitude."""
+    arguments: Sequence[Any]
+
+    @property
+    def listed(self) -> bool:
+        return self.form == "list"
+
+    def quantile(self, share: Array) -> Array:
+        """The values at these shares of the distribution, in SI."""
+        if self.listed:
+            return self.at((share * len(self.arguments)).astype(int))
+        if self.form == "pitch":
+            return np.arcsin(2 * share - 1)
+        a, b = self.arguments
+        if self.form == "uniform":
+            return a + (b - a) * share
+        from scipy.special import ndtri
+
+        return a + b * ndtri(np.maximum(share, 2.0**-54))
+
+    def at(self, places: Array) -> Array:
+        """The listed values at these places. What is no quantity is known by its place."""
+        return places if self.unit is None else np.asarray(self.arguments)[places]
+
+    def written(self, value: float) -> Any:
+        return self.arguments[int(value)] if self.unit is None else written(value, self.unit)
+
+    def samples(self) -> list[float]:
+        """A low, a middling and a high value."""
+        if self.listed:
+            return [min(self.arguments), float(np.median(self.arguments)), max(self.arguments)]
+        return self.quantile(np.array([0.2, 0.55, 0.8])).tolist()
+
+
+def axes_of(scenario: Scenario, vary: Mapping[str, Any]) -> tuple[Axis, ...]:
+    """An axis for each key, for each part that a `*` stands for, and for each component drawn."""
+    axes: dict[str, Axis] = {}
+    for pattern, spec in vary.items():
+        for key in scenario.document.expand(pattern):
+            try:
+                found = _axes(scenario, key, *_parse(spec))
+            except InputError as error:
+                raise InputError(error.cause, error.key or key, "--vary") from None
+            except ValueError as error:
+                raise InputError(str(error), key, "--vary") from None
+            for axis in found:
+                if axes.setdefault(axis.key, axis) is not axis:
+                    raise InputError("it is varied twice", axis.key, "--vary")
+    return tuple(axes.values())
+
+
+def _parse(spec: Any) -> tuple[str, list[Any]]:
+    if isinstance(spec, str):
+        if call := re.fullmatch(r"\s*([A-Za-z]+)\s*(?:\((.*)\))?\s*", spec, re.S):
+            return _call(call[1].lower(), call[2] or "")
+        spec = parse_value(spec)
+    values = np.asarray(spec).tolist() if isinstance(spec, np.ndarray | range) else spec
+    if not isinstance(values, list | tuple) or not values or any(v == "" for v in values):
+        forms = ", ".join(f"{name}({arguments})" for name, arguments in _FORMS.items())
+        raise ValueError(f"expected [a, b, c] or one of {forms}, not {spec!r}")
+    return "list", [v.item() if isinstance(v, np.generic) else v for v in values]
+
+
+def _call(form: str, text: str) -> tuple[str, list[Any]]:
+    if form not in _FORMS:
+        raise ValueError(f"'{form}' is no way to vary a key. {suggestion(form, _FORMS)}")
+    arguments = [parse_value(item) for item in text.split(",") if text.strip()]
+    if len(arguments) != len(re.findall(r"\w+", _FORMS[form])):
+        raise ValueError(f"expected {form}({_FORMS[form]}), with a decimal point in any number")
+    return form, arguments
+
+
+def _axes(scenario: Scenario, key: str, form: str, arguments: list[Any]) -> list[Axis]:
+    if form == "random":
+        if key != "initial.attitude":
+            raise ValueError("random() is for initial.attitude. Use uniform(a, b) here")
+        roll, yaw = (
+            Axis(f"{key}.{a}", "rad", "uniform", (-math.pi, math.pi)) for a in ("roll", "yaw")
+        )
+        return [roll, Axis(f"{key}.pitch", "rad", "pitch", ()), yaw]
+    try:
+        unit = unit_of(scenario, key)
+    except InputError:
+        if form in ("list", "linspace"):
+            return [_plain_axis(scenario, key, form, arguments)]
+        with suppress(InputError):
+            names = ("roll", "pitch", "yaw") if key.endswith("attitude") else "xyz"
+            units = {f"{key}.{name}": unit_of(scenario, f"{key}.{name}") for name in names}
+            return [_axis(name, unit, form, arguments) for name, unit in units.items()]
+        raise
+    return [_axis(key, unit, form, arguments)]
+
+
+def _axis(key: str, unit: str, form: str, arguments: list[Any]) -> Axis:
+    if form == "list":
+        return Axis(key, unit, form, tuple(to_si(value, unit) for value in arguments))
+    a, b = (to_si(value, unit) for value in arguments[:2])
+    if form == "linspace":
+        if type(count := arguments[2]) is not int or not 2 <= count <= MOST_POINTS:
+            raise ValueError(f"linspace takes from 2 to {MOST_POINTS:,} points, not {count}")
+        return Axis(key, unit, "list", tuple(np.linspace(a, b, count).tolist()))
+    if form == "uniform" and a > b:
+        raise ValueError("in uniform(a, b), the lower end comes first")
+    if form == "normal" and b < 0:
+        raise ValueError("in normal(mean, sd), the standard deviation cannot be negative")
+    return Axis(key, unit, form, (a, b))
+
+
+def _plain_axis(scenario: Scenario, key: str, form: str, values: Sequence[Any]) -> Axis:
+    if form == "linspace":
+        with suppress(ValueError):
+            points = _axis(key, "", form, list(values)).arguments
+            values = [round(x) if abs(x - round(x)) < 1e-9 else x for x in points]
+    scenario.changed({key: values[0]})  # Refuses an unknown key, or the wrong kind of value.
+    return Axis(key, None, "list", tuple(values))

@@ -1,0 +1,102 @@
+"""Figures that sum a flight up, reduced inside the loop so that no log is needed."""
+
+import casadi as ca
+
+from twinlift.assembly import Role
+from twinlift.assembly.assembly import NED
+from twinlift.assembly.declarations import Signal
+from twinlift.flight.loop import Loop
+from twinlift.kernel import Expr, Stage, column
+
+MEASURE, FINISH, FIGURES = "measure", "finish", "figures"
+
+
+class Metrics:
+    """Adds three stages to a loop.
+
+    `measure` runs after each tick of the controller. `finish` keeps the figures of a run, at the
+    step in which it halts or else when asked. `figures` writes them to a port.
+    """
+
+    def __init__(self, loop: Loop, precision: str) -> None:
+        self._loop, program = loop, loop.program
+        self._updates: list[tuple[Expr, Expr]] = []
+        self._sums: list[Expr] = []
+        self._ticks = self._sum("ticks", 1)
+        figures = self._tracking() | self._upset() | self._saturation() | self._results()
+        self.units = {name: figure.unit for name, figure in figures.items()}
+        """The columns of the port, after the halt and the count of steps."""
+        program.insert(Stage(MEASURE, self._updates), after="control")
+
+        kept, done = program.memory.vector("kept", ["halt", "count", *figures]), program.halt != 0
+        values = column([program.halt, loop.count, *(f.value for f in figures.values())])
+        closed = program.memory.add("closed")
+        latch = [(kept, ca.if_else(closed, kept, values)), (closed, done)]
+        program.stages += [
+            Stage(FINISH, latch, on_halt=True),
+            Stage(FIGURES, writes={FIGURES: kept}),
+        ]
+        if precision == "float32":
+            vehicle = loop.vehicle
+            growing = [*vehicle.named(Role.INTEGRAL, Role.SLOW), *(f"position.{c}" for c in NED)]
+            program.compensate("advance", column(vehicle.x[n] for n in growing if n in vehicle.x))
+            program.compensate(MEASURE, column(self._sums))
+
+    def _sum(self, name: str, term: Expr) -> Expr:
+        total = self._loop.program.memory.add(f"metric.{name}")
+        self._updates.append((total, total + term))
+        self._sums.append(total)
+        return total
+
+    def _greatest(self, name: str, value: Expr) -> Expr:
+        """At the ticks so far, and no less than zero."""
+        most = self._loop.program.memory.add(f"metric.{name}")
+        self._updates.append((most, ca.fmax(most, value)))
+        return most
+
+    def _vector(self, name: str) -> Expr:
+        return column(self._loop.signals[f"{name}.{c}"].value for c in NED)
+
+    def _tracking(self) -> dict[str, Signal]:
+        if "wanted.position.north" not in self._loop.signals:
+            return {}
+        square = ca.sumsqr(self._vector("position") - self._vector("wanted.position"))
+        return {
+            "tracking_error": Signal(ca.sqrt(self._sum("error", square) / self._ticks), "m"),
+            "max_tracking_error": Signal(ca.sqrt(self._greatest("max_error", square)), "m"),
+        }
+
+    def _upset(self) -> dict[str, Signal]:
+        vehicle = self._loop.vehicle
+        if not vehicle.floating:
+            return {}
+        down, start = vehicle.position_W[2], self._loop.program.memory.add("metric.start")
+        first = ca.if_else(self._ticks, start, down)
+        self._updates.append((start, first))
+        lost = ca.fmax(self._greatest("lost", down - first), down - start)
+        lean = ca.sumsqr(vehicle.q_WB[1:3])  # The squared sine of half the tilt.
+        most = ca.fmin(ca.fmax(self._greatest("lean", lean), lean), 1)
+        figures = {"height_lost": Signal(lost, "m")}
+        figures["max_tilt"] = Signal(2 * ca.asin(ca.sqrt(most)), "rad")
+        ends = [f"{name}.{c}" for name in ("position", "velocity") for c in NED]
+        return figures | {f"final.{name}": vehicle.signals[name] for name in ends}
+
+    def _saturation(self) -> dict[str, Signal]:
+        loop = self._loop
+        flags = [s.value != 0 for n, s in loop.signals.items() if n.startswith("saturation.")]
+        for command in loop.vehicle.commands.values():
+            flags += [command.symbol <= command.low, command.symbol >= command.high]
+        if not flags:
+            return {}
+        share = self._sum("saturated", ca.sum1(column(flags)) > 0) / self._ticks
+        return {"time_saturated": Signal(share * loop.vehicle.time, "s")}
+
+    def _results(self) -> dict[str, Signal]:
+        """The figures that the summary of a single flight has."""
+        signals = self._loop.vehicle.signals
+        return {
+            name: Signal(
+                value, signals[name if name in signals else name.removeprefix("mean_")].unit
+            )
+            for name, value in self._loop.results.items()
+        }

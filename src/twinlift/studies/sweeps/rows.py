@@ -1,0 +1,151 @@
+"""Fly some rows of a study, and lay them out as a table."""
+
+import json
+from collections.abc import Mapping
+from functools import lru_cache
+from threading import Event, RLock
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pyarrow as pa
+
+from twinlift.errors import InputError, TwinliftError
+from twinlift.flight.loop import Loop
+from twinlift.flight.plan import Plan, plan_of
+from twinlift.flight.scenario import Scenario
+from twinlift.flight.variants import perturbed
+from twinlift.kernel import Array
+from twinlift.studies.sweeps.axes import Axis
+from twinlift.studies.sweeps.fleet import Fleet, check_precision
+from twinlift.studies.sweeps.stepping import with_step
+from twinlift.studies.sweeps.study import Study, check_engine, fingerprint
+
+_BUILDING = RLock()
+"""Only one thread at a time may build symbolic graphs."""
+_FLEETS: WeakKeyDictionary[Loop, dict[str, Fleet]] = WeakKeyDictionary()
+
+
+def fleet_of(plan: Plan, keys: tuple[str, ...], precision: str) -> Fleet:
+    """Plans that differ only in their mission or timing share a fleet."""
+    known = _FLEETS.setdefault(plan.loop, {})
+    if (name := repr((plan.scenario.initial, keys, precision))) not in known:
+        known[name] = Fleet(plan.scenario, keys, precision)
+    return known[name]
+
+
+class Rows:
+    """The rows of one study, in this process."""
+
+    def __init__(self, study: Study) -> None:
+        self.study, axes = study, study.design.axes
+        self._symbolic = [axis for axis in axes if axis.key in study.symbolic]
+        self.one_by_one = [axis for axis in axes if axis.key not in study.symbolic]
+        self._ready = lru_cache(maxsize=64)(self._prepare)
+
+    def _prepare(self, values: tuple[float, ...]) -> tuple[Plan, Fleet]:
+        """For these values of the keys that cannot be symbols."""
+        study = self.study
+        given = {a.key: a.written(v) for a, v in zip(self.one_by_one, values, strict=True)}
+        scenario = (Scenario.changed if study.redesign else perturbed)(study.scenario, given)
+        check_engine(scenario)
+        fleet = fleet_of(plan := plan_of(scenario), study.symbolic, study.precision)
+        plan = plan_of(with_step(plan, fleet.variants, fleet.machine, self._symbolic))
+        check_precision(plan, study.precision)
+        return plan, fleet
+
+    def scenario(self, row: int) -> Scenario:
+        """The scenario that flies one row alone."""
+        if not 0 <= row < self.study.design.runs:
+            raise InputError(f"the rows run from 0 to {self.study.design.runs - 1}", "--row")
+        values, repeats = self.study.design.rows(range(row, row + 1))
+        with _BUILDING:
+            base = self._ready(tuple(values[a.key][0] for a in self.one_by_one))[0].scenario
+        given = {axis.key: axis.written(values[axis.key][0]) for axis in self._symbolic}
+        own = {"run.seed": base.run.seed + int(repeats[0]), "name": f"{base.name}, row {row}"}
+        return perturbed(base, given | own)
+
+    def fly(self, rows: range, stop: Event | None = None) -> pa.Table:
+        values, repeats = self.study.design.rows(rows)
+        numbers = np.arange(rows.start, rows.stop)
+        symbolic, fixed = (
+            np.array([values[axis.key] for axis in axes], float).reshape(-1, len(rows)).T
+            for axes in (self._symbolic, self.one_by_one)
+        )
+        kinds, kind_of = fixed[:1], np.zeros(len(rows), int)
+        if self.one_by_one:
+            kinds, kind_of = np.unique(fixed, axis=0, return_inverse=True)
+        tables = []
+        for index, kind in enumerate(kinds.tolist()):
+            chosen = kind_of == index
+            columns = {"run": (numbers[chosen], "")}
+            columns |= {a.key: _column(a, values[a.key][chosen]) for a in self.study.design.axes}
+            columns |= self._results(tuple(kind), symbolic[chosen], repeats[chosen], stop)
+            tables.append(_table(columns))
+        table = pa.concat_tables(tables, promote_options="default")
+        return table.sort_by("run") if len(tables) > 1 else table
+
+    def _results(
+        self, kind: tuple[float, ...], values: Array, repeats: Array, stop: Event | None
+    ) -> dict[str, tuple[Any, str]]:
+        try:
+            with _BUILDING:
+                plan, fleet = self._ready(kind)
+        except TwinliftError as error:
+            cause = f"{error.key}: {error.cause}" if isinstance(error, InputError) else str(error)
+            zeros = np.zeros(len(values), np.int64)
+            return _ending(
+                [("invalid", cause)], zeros, self.study.design.seed + repeats, zeros, 0.0
+            )
+        seeds = plan.scenario.run.seed + repeats
+        flown = fleet.fly(plan, values, seeds, stop)
+        columns = _ending(fleet.endings, flown["ending"], seeds, flown["steps"], plan.timing.step)
+        return columns | {name: (flown[name], unit) for name, unit in fleet.units.items()}
+
+
+def _ending(
+    endings: list[tuple[str, str]], codes: Array, seeds: Array, steps: Array, step: float
+) -> dict[str, tuple[Any, str]]:
+    outcome, cause = (pa.array(texts).take(codes) for texts in zip(*endings, strict=True))
+    plain = {"seed": seeds, "outcome": outcome, "cause": cause, "steps": steps}
+    return {name: (value, "") for name, value in plain.items()} | {"duration": (steps * step, "s")}
+
+
+def _column(axis: Axis, values: Array) -> tuple[Any, str]:
+    if axis.unit is not None:
+        return values, axis.unit
+    items = list(axis.arguments)
+    if {type(item) for item in items} not in ({int}, {bool}, {str}):
+        items = [json.dumps(item) for item in items]
+    return pa.array(items).take(values), ""
+
+
+def _table(columns: Mapping[str, tuple[Any, str]]) -> pa.Table:
+    arrays = [pa.array(values) for values, _ in columns.values()]
+    fields = [
+        pa.field(name, array.type, metadata={"unit": unit})
+        for (name, (_, unit)), array in zip(columns.items(), arrays, strict=True)
+    ]
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+
+
+@lru_cache(maxsize=4)
+def _rows(text: str) -> Rows:
+    study = Study.parse(text)
+    if fingerprint(study.scenario) != study.fingerprint:
+        raise InputError(
+            "a data file or a library differs from that with which this sweep began. "
+            "Restore it, or begin the sweep again"
+        )
+    return Rows(study)
+
+
+def rows_of(text: str) -> Rows:
+    """For a study's text. Recent ones are kept, with all that they have compiled."""
+    with _BUILDING:
+        return _rows(text)
+
+
+def fly_rows(text: str, rows: range, stop: Event | None = None) -> pa.Table:
+    """The task of one worker."""
+    return rows_of(text).fly(rows, stop)

@@ -1,0 +1,132 @@
+"""Share the rows of a study among threads, or among the workers of a Dask cluster."""
+
+import logging
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from threading import Event
+from typing import Any
+
+import pyarrow as pa
+
+from twinlift.errors import InputError, TwinliftError, optional
+from twinlift.flight.flying import Progress
+from twinlift.flight.plan import plan_of
+from twinlift.kernel.native import best_lanes
+from twinlift.studies.sweeps.rows import fly_rows, rows_of
+from twinlift.studies.sweeps.study import Study
+
+MOST_THREADS = 1024
+_BATCH_STEPS, _BATCH_RUNS = 3_000_000, 4096
+_LOOPBACK = "127.0.0.1"
+_PATIENCE = 30
+"""Seconds to wait for a cluster's scheduler, and then for its first worker."""
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int
+    submit: Callable[[str, range], "Future[pa.Table]"]
+
+    def fly(
+        self,
+        study: Study,
+        gaps: Sequence[range],
+        keep: Callable[[range, pa.Table], None],
+        batch: int | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        """Hand each batch of the rows in `gaps` to `keep`, once. Few are under way at a time."""
+        size = batch or (_batch_size(study, self.count) if gaps else 1)
+        waiting = (gap[first : first + size] for gap in gaps for first in range(0, len(gap), size))
+        running: dict[Future[pa.Table], range] = {}
+        left = sum(map(len, gaps))
+        while left:
+            for rows in islice(waiting, 3 * self.count - len(running)):
+                running[self.submit(study.text, rows)] = rows
+            # The timeout lets Ctrl-C through on Windows.
+            for future in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
+                if future.cancelled():
+                    raise TwinliftError("The cluster was lost. A saved sweep can be resumed.")
+                keep(rows := running.pop(future), future.result())
+                left -= len(rows)
+                if progress:
+                    progress(1 - left / study.design.runs)
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is None:
+        usable = getattr(os, "sched_getaffinity", None)
+        return len(usable(0)) if usable else os.cpu_count() or 1
+    if not 1 <= threads <= MOST_THREADS:
+        raise InputError(f"expected from 1 to {MOST_THREADS}, not {threads}", "--threads")
+    return threads
+
+
+@contextmanager
+def workers_of(scheduler: str | None, threads: int | None) -> Iterator[Workers]:
+    """Threads; or the cluster at the address `scheduler`, or a new one if that is `local`."""
+    count = thread_count(threads)
+    if scheduler is None:
+        stop = Event()
+        with ThreadPoolExecutor(count) as pool:
+            try:
+                yield Workers(count, lambda text, rows: pool.submit(fly_rows, text, rows, stop))
+            finally:
+                stop.set()
+                pool.shutdown(cancel_futures=True)
+        return
+    if threads is not None and scheduler != "local":
+        raise InputError("a cluster's own workers set their threads", "--threads")
+    with _client(scheduler, count) as client:
+        executor = client.get_executor(pure=False)
+        try:
+            count = sum(client.nthreads().values()) or 1
+            yield Workers(count, lambda text, rows: executor.submit(fly_rows, text, rows))
+        finally:
+            executor.shutdown(wait=False)
+
+
+def local_cluster(workers: int) -> Any:
+    """Left to itself, Dask looks for an outside address and serves its status page to all."""
+    return optional("distributed", "cluster").LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        processes=True,
+        host=_LOOPBACK,
+        dashboard_address=f"{_LOOPBACK}:0",
+        worker_dashboard_address=None,
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.CRITICAL,
+    )
+
+
+@contextmanager
+def _client(scheduler: str, local_workers: int) -> Iterator[Any]:
+    distributed = optional("distributed", "cluster")
+    with ExitStack() as stack:
+        at = (
+            stack.enter_context(local_cluster(local_workers)) if scheduler == "local" else scheduler
+        )
+        try:
+            client = distributed.Client(at, timeout=_PATIENCE, set_as_default=False)
+            stack.enter_context(client).wait_for_workers(1, timeout=_PATIENCE)
+        except (OSError, ValueError) as error:
+            cause = f"no cluster with a worker answers at '{scheduler}' ({error})"
+            raise InputError(f"{cause}. Give tcp://HOST:PORT, or local", "--scheduler") from None
+        yield client
+
+
+def _batch_size(study: Study, workers: int) -> int:
+    """Runs enough to outweigh the handling of a task, and few enough to keep all workers busy."""
+    rows, design = rows_of(study.text), study.design
+    sizes = [_BATCH_RUNS, _BATCH_STEPS / plan_of(rows.study.scenario).timing.steps]
+    sizes += [design.runs / len(axis.arguments) if axis.listed else 1 for axis in rows.one_by_one]
+    if workers > 1:
+        sizes.append(design.runs / (4 * workers))
+    lanes = best_lanes(study.precision)
+    return lanes * math.ceil(min(sizes) / lanes)

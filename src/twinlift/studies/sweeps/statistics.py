@@ -1,0 +1,87 @@
+"""What the rows of a sweep say as a whole."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from twinlift.kernel import Array
+
+Columns = Callable[[str], pa.ChunkedArray]
+"""Reads one column, so that a large sweep is never in memory whole."""
+
+_Z_95 = 1.959964
+_BINS, _MOST_CAUSES = 10, 10
+_QUANTILES = {"min": 0, "p05": 0.05, "median": 0.5, "p95": 0.95, "max": 1}
+
+
+def wilson(successes: int, trials: int) -> tuple[float, float]:
+    """The 95% score interval of a rate (Wilson, 1927), which holds near 0 and 1 too."""
+    middle = successes + _Z_95**2 / 2
+    reach = _Z_95 * math.sqrt(successes * (trials - successes) / trials + _Z_95**2 / 4)
+    low, high = ((middle + sign * reach) / (trials + _Z_95**2) for sign in (-1, 1))
+    return low if successes else 0.0, high if successes < trials else 1.0
+
+
+def where(column: pa.ChunkedArray, *texts: str) -> Array:
+    return np.asarray(pc.is_in(column, pa.array(texts)))
+
+
+def counts(column: pa.ChunkedArray) -> dict[str, int]:
+    """Most frequent first."""
+    found = [(item["values"], item["counts"]) for item in pc.value_counts(column).to_pylist()]
+    return dict(sorted(found, key=lambda item: -item[1]))
+
+
+def spread(values: Array) -> dict[str, float] | None:
+    if not len(values := values[np.isfinite(values)]):
+        return None
+    quantiles = np.quantile(values, list(_QUANTILES.values())).tolist()
+    return {"mean": float(values.mean()), **dict(zip(_QUANTILES, quantiles, strict=True))}
+
+
+def failures_by_value(values: Array, failed: Array) -> list[dict[str, Any]]:
+    """The runs and failures at each value or, if there are many values, in each tenth of them."""
+    labels, places = np.unique(values, return_inverse=True)
+    if len(labels) > 2 * _BINS and labels.dtype.kind in "fi":
+        edges = np.quantile(values, np.arange(1, _BINS) / _BINS)
+        places = np.unique(np.searchsorted(edges, values), return_inverse=True)[1]
+        labels = np.bincount(places, values) / np.bincount(places)
+    table = (labels, np.bincount(places), np.bincount(places[failed], minlength=len(labels)))
+    rows = zip(*(column.tolist() for column in table), strict=True)
+    return [{"value": value, "runs": runs, "failures": failures} for value, runs, failures in rows]
+
+
+def explained(bins: Sequence[dict[str, Any]]) -> float:
+    """The share of the variance of failure that lies between bins, less what chance would give."""
+    runs, failures = (np.array([b[name] for b in bins]) for name in ("runs", "failures"))
+    rate = failures.sum() / runs.sum()
+    between = (runs * (failures / runs - rate) ** 2).sum() / (runs.sum() * rate * (1 - rate))
+    chance = (len(bins) - 1) / (runs.sum() - 1)
+    return max(0.0, float((between - chance) / (1 - chance))) if chance < 1 else 1.0
+
+
+def summarise(column: Columns, keys: Sequence[str], metrics: Sequence[str]) -> dict[str, Any]:
+    """An invalid sample never flew, so it counts as neither a success nor a failure."""
+    outcome = column("outcome")
+    completed, flew = where(outcome, "completed"), ~where(outcome, "invalid")
+    successes, trials = int(completed.sum()), int(flew.sum())
+    drivers = []
+    for key in keys if 0 < successes < trials else ():
+        bins = failures_by_value(column(key).to_numpy()[flew], ~completed[flew])
+        drivers.append({"key": key, "explained": explained(bins), "bins": bins})
+    causes = [item for item in counts(column("cause")).items() if item[0]]
+    spreads = {name: spread(column(name).to_numpy()[completed]) for name in metrics}
+    return {
+        "runs": len(outcome),
+        "steps": pc.sum(column("steps")).as_py(),
+        "outcomes": counts(outcome),
+        "causes": dict(causes[:_MOST_CAUSES]),
+        "success_rate": successes / trials if trials else None,
+        "success_interval": list(wilson(successes, trials)) if trials else None,
+        "drivers": sorted(drivers, key=lambda driver: -driver["explained"]),
+        "metrics": {name: figures for name, figures in spreads.items() if figures},
+    }

@@ -1,0 +1,84 @@
+"""A sweep as plain data, from which any process can fly any of its rows."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property, lru_cache
+from hashlib import sha256
+from typing import Any
+
+from twinlift.errors import InputError
+from twinlift.flight.plan import plan_of
+from twinlift.flight.record import provenance, stored_scenario, versions
+from twinlift.flight.scenario import Scenario, may_perturb
+from twinlift.flight.symbolic import symbolic_keys
+from twinlift.studies.sweeps.axes import Axis, axes_of
+from twinlift.studies.sweeps.design import Design
+from twinlift.studies.sweeps.fleet import check_precision
+
+
+def fingerprint(scenario: Scenario) -> str:
+    """Changes with anything that shapes a flight: a key, a data file's content, a library."""
+    tables = [(s.parts, s.initial) for s in (scenario, scenario.nominal)]
+    whole = (tables, scenario.control, scenario.mission, scenario.run, versions())
+    return sha256(repr(whole).encode()).hexdigest()
+
+
+def check_engine(scenario: Scenario) -> None:
+    if scenario.run.engine != "native":
+        cause = "flying many variants needs the native engine. Set run.engine=native"
+        raise InputError(cause, "run.engine", scenario.document.origin("run.engine"))
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    about: Mapping[str, Any]
+    """The provenance of the scenario."""
+    fingerprint: str
+    design: Design
+    symbolic: tuple[str, ...]
+    """The keys that stay symbols. Each value of any other gets a plan of its own."""
+    redesign: bool
+    precision: str
+
+    @staticmethod
+    def of(
+        scenario: Scenario,
+        vary: Mapping[str, Any],
+        runs: int | None = None,
+        redesign: bool = False,
+        precision: str = "float64",
+    ) -> "Study":
+        check_engine(scenario)
+        check_precision(plan_of(scenario), precision)
+        axes, mark = axes_of(scenario, vary), fingerprint(scenario)
+        design = Design.of(axes, runs, scenario.run.seed)
+        samples = {
+            axis.key: axis.samples()
+            for axis in axes
+            if axis.unit is not None and not (redesign and may_perturb(axis.key))
+        }
+        known = _memo(mark, repr(samples))
+        if not known:
+            known.append(tuple(symbolic_keys(scenario, samples)))
+        return Study(provenance(scenario), mark, design, known[0], redesign, precision)
+
+    @cached_property
+    def text(self) -> str:
+        """As JSON. Equal texts give equal rows."""
+        return json.dumps(asdict(self), indent=2) + "\n"
+
+    @staticmethod
+    def parse(text: str) -> "Study":
+        data = json.loads(text)
+        axes = tuple(Axis(**axis) for axis in data["design"]["axes"])
+        design = Design(**data["design"] | {"axes": axes})
+        return Study(**data | {"design": design, "symbolic": tuple(data["symbolic"])})
+
+    @cached_property
+    def scenario(self) -> Scenario:
+        return stored_scenario(self.about, self.about["name"])
+
+
+_memo: Callable[..., list[Any]] = lru_cache(maxsize=16)(lambda *_: [])
+"""A place to keep an answer, for each recent question."""

@@ -1,0 +1,109 @@
+"""A sweep in a few words, and as a page."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from twinlift.kernel import Array
+from twinlift.units import display, shown_in
+from twinlift.views.chart import BAD, Chart, Series
+from twinlift.views.page import Page
+
+_SPREAD = {"min": "Least", "p05": "5%", "median": "Median", "p95": "95%", "max": "Greatest"}
+_BARS, _MOST_POINTS, _MOST_DRIVERS, _MOST_ROWS = 40, 2000, 8, 10
+
+
+def success(summary: Mapping[str, Any]) -> str:
+    if summary["success_rate"] is None:
+        return "no sample was valid"
+    digits = max(1, len(str(summary["runs"])) - 2)
+    rate, low, high = (
+        f"{x:.{digits}%}" for x in (summary["success_rate"], *summary["success_interval"])
+    )
+    return f"{rate} completed (95% confidence: {low} to {high})"
+
+
+def spreads(summary: Mapping[str, Any], units: Mapping[str, str]) -> list[list[str]]:
+    """A heading row, and a row for each metric."""
+    rows = [
+        [name, *(display(figures[part], units[name], 3) for part in _SPREAD)]
+        for name, figures in summary["metrics"].items()
+    ]
+    return [["Of completed runs", *_SPREAD.values()], *rows]
+
+
+def sweep_page(
+    summary: Mapping[str, Any],
+    columns: Mapping[str, Array],
+    units: Mapping[str, str],
+    varied: Sequence[str],
+) -> Page:
+    outcome = columns["outcome"]
+    completed, invalid = outcome == "completed", outcome == "invalid"
+    control = "redesigned for each vehicle" if summary["redesign"] else "nominal"
+    subtitle = f"{summary['runs']:,} runs in {summary['precision']}. The controller is {control}."
+    tone = "good" if summary["success_rate"] == 1 else "bad"
+    page = Page(f"Sweep of {summary['name']}", subtitle, success(summary), tone)
+    page.figures({name.capitalize(): f"{n:,}" for name, n in summary["outcomes"].items()})
+    if summary["causes"]:
+        page.table(["Cause", "Runs"], [[c, f"{n:,}"] for c, n in summary["causes"].items()])
+    if drivers := summary["drivers"]:
+        page.heading("What drives failure")
+        page.text("The share of the variance in failure that each key explains by itself.")
+        page.table(["Key", "Share"], [[d["key"], f"{d['explained']:.0%}"] for d in drivers])
+        page.plots(_failure_rate(driver, units) for driver in drivers[:_MOST_DRIVERS])
+    if metrics := list(summary["metrics"]):
+        head, *rows = spreads(summary, units)
+        page.heading("Distributions").table(head, rows)
+        page.plots(_histogram(name, columns[name][completed], units) for name in metrics)
+        main = next(
+            (name for name in ("tracking_error", "mean_lift") if name in metrics), metrics[0]
+        )
+        shown = np.flatnonzero(completed)[:: -(-int(completed.sum()) // _MOST_POINTS)]
+        if varied:
+            page.heading(f"{main} against each key")
+            page.plots(_scatter(key, main, columns, shown, units) for key in varied[:24])
+    if len(failed := np.flatnonzero(~completed & ~invalid)[:_MOST_ROWS]):
+        page.heading("The first failures")
+        page.text("Fly one again, with its full report: twinlift sweep FOLDER --row N")
+        names = ["run", "outcome", "duration", *varied]
+        cells = [[_cell(value, units[n]) for value in columns[n][failed]] for n in names]
+        page.table(names, zip(*cells, strict=True))
+    return page
+
+
+def _cell(value: Any, unit: str) -> str:
+    return display(value, unit) if isinstance(value, float) else str(value)
+
+
+def _shown(name: str, values: Any, units: Mapping[str, str]) -> tuple[str, Array]:
+    """An axis label, and the values in its unit."""
+    scale, unit = shown_in(units[name])
+    values = np.asarray(values)
+    numbers = values.dtype.kind in "fi"
+    return f"{name} ({unit})" if unit else name, values * scale if numbers else values.astype(str)
+
+
+def _failure_rate(driver: Mapping[str, Any], units: Mapping[str, str]) -> Chart:
+    label, x = _shown(driver["key"], [b["value"] for b in driver["bins"]], units)
+    rate = [100 * b["failures"] / b["runs"] for b in driver["bins"]]
+    series = Series("failed", x, rate, "bars" if x.dtype.kind == "U" else "line", BAD)
+    return Chart(driver["key"], label, "Runs that failed (%)", [series])
+
+
+def _histogram(name: str, values: Array, units: Mapping[str, str]) -> Chart:
+    label, values = _shown(name, values[np.isfinite(values)], units)
+    # Values that differ only by rounding leave no room for bars between them.
+    margin = 1e-9 * np.abs(values).max()
+    heights, edges = np.histogram(values, _BARS, (values.min() - margin, values.max() + margin))
+    return Chart(
+        name, label, "Runs", [Series("runs", (edges[1:] + edges[:-1]) / 2, heights, "bars")]
+    )
+
+
+def _scatter(
+    key: str, metric: str, columns: Mapping[str, Array], rows: Array, units: Mapping[str, str]
+) -> Chart:
+    (x_label, x), (y_label, y) = (_shown(n, columns[n][rows], units) for n in (key, metric))
+    return Chart(key, x_label, y_label, [Series(metric, x, y, "points")])
