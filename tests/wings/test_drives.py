@@ -133,6 +133,7 @@ def test_each_layout_of_a_table_gives_the_same_series(tmp_path, text):
         ("phase,stroke_deg\n" + rows(TURNS / 2), "cover 0.487 beats"),
         ("phase,stroke_deg\n" + rows(TURNS[::-1]), "line 3: the phase must rise"),
         ("phase,stroke_deg\n" + rows(TURNS, 90 * TURNS), "does not come back"),
+        ("time,stroke_deg\n" + rows(np.arange(120), np.tile(DEGREES, 3)), "holds 3 beats"),
         ("phase,angle_deg\n" + rows(TURNS), "no column is named 'stroke'"),
         ("n,stroke_a (deg),stroke_b (deg)\n1,5,0\n1,10,0\n", "line 3: each n"),
     ],
@@ -162,6 +163,7 @@ def test_the_robotic_flys_table_is_followed_to_a_third_of_a_degree():
         ({"stroke": {"kind": "prescribed"}}, "give cosines and sines"),
         ({"deviation": {"sines": ["1 deg"], "unit": "deg"}}, "only to a file"),
         ({"deviation": 5}, "bare angle"),
+        ({"feather": {"kind": "hinge"}}, "needs a stop or a stiffness"),
         ({"aero.count": 5}, "unknown key"),
     ],
 )

@@ -236,6 +236,7 @@ def test_a_faulty_file_is_refused_with_the_cause(tmp_path, name, write, cause):
         (points([(0, 0), (70, 0), (0, 20)]), "nearer its trailing edge"),
         (points([(-30, 0), (40, 0), (0, -20)]), "both sides of its origin"),
         (points(CORNERS) | {"tip": "+z"}, "must lie along x and y"),
+        ({"kind": "moments", "r": [0.5, 0.33, 0.25, 0.2], "z": [1, 0.5, 0.3], "z_rd": 1}, "k = 0"),
         ({"kind": "beta", "centroid": 0.5, "gyration": 0.7}, "without end"),
         (
             {"kind": "moments", "r": [1, 0.5, 0.58, 0.63], "z": [1, 0.5, 0.3], "z_rd": 1},

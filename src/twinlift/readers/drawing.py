@@ -47,7 +47,7 @@ def _svg(path: Path) -> tuple[Array, float | None]:
     pixels = svg.Matrix(page.viewbox_transform).value_scale_x()
     # A size in pixels says nothing of the real wing's.
     sized = svg.Length(page.values.get("width", "1")).units in ("mm", "cm", "in", "pt", "pc")
-    corners = _flat(_outline(strokes) * (1, -1) / pixels)
+    corners = _flat(_outline([stroke / pixels for stroke in strokes]) * (1, -1))
     return corners, pixels * _INCH / _PIXELS_PER_INCH if sized else None
 
 

@@ -82,11 +82,9 @@ def _one_beat(table: DataTable, angles: Array) -> tuple[Array, Array]:
 def _turns(table: DataTable, angles: Array) -> Array:
     clock = table.column("phase", "t_over_T", "t/T", "cycle", "time", "t")
     if clock != table.find("time", "t"):
-        return (
-            table.quantity(clock, "rad", "turn") / math.tau
-            if clock.unit != "%"
-            else table.numbers(clock) / 100
-        )
+        if clock.unit == "%":
+            return table.numbers(clock) / 100
+        return table.quantity(clock, "rad", "turn") / math.tau
     # Rows against time are one beat, whatever its length.
     times = table.numbers(clock)
     closed = abs(angles[-1] - angles[0]) <= 1e-6 * np.ptp(angles)

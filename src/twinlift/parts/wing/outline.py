@@ -71,6 +71,7 @@ class KnownMoments(Table):
     z_rd: Annotated[float, Quantity(above=0)] = key("∫ ĉ⁴ dr̂")
 
     def model_post_init(self, _: object) -> None:
+        require(ca.fabs(self.r[0] - 1) < 0.05, "r must start at k = 0, where it is 1")
         for name, m in (("r", self.r), ("z", self.z)):
             cause = f"no outline has these moments {name}. List them from k = 0 up, without roots"
             for k in range(len(m) - 1):

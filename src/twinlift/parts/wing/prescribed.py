@@ -79,9 +79,13 @@ class Prescribed(Driver):
             usual = name.rpartition(".")[2]
             headings = (self.column,) if self.column else _HEADINGS.get(usual, (usual,))
             try:
-                return read_series(self.file.path, headings, self.unit, self.harmonics)
+                series = read_series(self.file.path, headings, self.unit, self.harmonics)
+                beats = int(np.argmax([0, *(math.hypot(*term) for term in series[1:])]))
+                if usual == "stroke" and beats > 1:
+                    raise InputError(f"it holds {beats} beats. Keep one", file=self.file.path)
             except InputError as error:
                 raise InputError(str(error), f"{name}.file") from None
+            return series
         if self.angles:
             turns = np.arange(len(self.angles)) / len(self.angles)
             return series_through(turns, np.array(self.angles), self.harmonics)

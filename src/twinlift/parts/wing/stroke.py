@@ -11,8 +11,7 @@ from twinlift.assembly.actuators import servo
 from twinlift.kernel import Expr, column
 from twinlift.mechanics.link import Joint
 from twinlift.mechanics.rotation import Direction, norm
-from twinlift.parts.wing.feather import Sprung
-from twinlift.parts.wing.mover import Driver, report_power
+from twinlift.parts.wing.mover import Driver, Sprung, report_power
 from twinlift.parts.wing.prescribed import Prescribed
 from twinlift.parts.wingbeat import Beat
 from twinlift.schema import Pair, Quantity, Range, by_kind, key, require
