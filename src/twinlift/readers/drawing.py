@@ -127,4 +127,4 @@ def _largest(loops: Sequence[Array]) -> Array:
     areas = np.array([shapely.MultiPoint(loop).convex_hull.area for loop in loops])
     if (count := (areas > _DETAIL * areas.max()).sum()) > 1:
         raise InputError(f"it holds {count} separate closed shapes. Keep one wing's outline alone")
-    return loops[areas.argmax()]
+    return loops[int(areas.argmax())]
