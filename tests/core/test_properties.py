@@ -83,9 +83,7 @@ def test_the_mirror_image_of_a_flight_is_a_flight(seed):
 @pytest.mark.parametrize("seed", SEEDS[:2])
 def test_a_scale_model_flies_a_scaled_flight(seed, size):
     full, model = (fly(scenario_of(random_vehicle(seed, s))) for s in (1, size))
-    # The first three beats: each strike on a stop multiplies the rounding errors.
-    scaled, expected = stack(model, "position")[:31] / size, stack(full, "position")[:31]
-    np.testing.assert_allclose(scaled, expected, atol=1e-7)
+    np.testing.assert_allclose(stack(model, "position") / size, stack(full, "position"), atol=1e-7)
     assert model.summary["mean_lift"] / size**3 == pytest.approx(
         full.summary["mean_lift"], rel=1e-5
     )
