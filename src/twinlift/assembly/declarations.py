@@ -105,3 +105,5 @@ class Shape:
     radius: Expr = None
     faces: Sequence[Sequence[int]] = ()
     file: Path | None = None
+    planform: Sequence[Sequence[Expr]] = ()
+    """A flapping wing's outline as (station, distance ahead of the feathering axis)."""

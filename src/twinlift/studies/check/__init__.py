@@ -1,5 +1,6 @@
 """Will it fly? Each module asks one question, of nothing but what the parts declare."""
 
+from twinlift.flight.engine import Engine
 from twinlift.flight.scenario import Scenario
 from twinlift.studies.check import clearance, flight, loop, sizes
 from twinlift.studies.check.verdict import Finding, Verdict
@@ -7,15 +8,17 @@ from twinlift.studies.check.verdict import Finding, Verdict
 __all__ = ["Finding", "Verdict", "examine"]
 
 
-def examine(scenario: Scenario) -> Verdict:
+def examine(scenario: Scenario, engine: Engine) -> Verdict:
     verdict = Verdict(scenario.vehicle.mass)
     with scenario.naming_files():
         sizes.check(scenario.vehicle, verdict)
-        if scenario.vehicle.commands:
+        if scenario.vehicle.beyond_tree:
+            verdict.notes.append("It is more than a tree of links, so its trim cannot be checked.")
+        elif scenario.vehicle.commands:
             point = flight.check(scenario, verdict)
             clearance.check(scenario.vehicle.freed, point, verdict)
         else:
             verdict.notes.append("It has no actuators, so it has no trim.")
         if not verdict.failed:
-            loop.check(scenario, verdict)
+            loop.check(scenario, engine, verdict)
     return verdict

@@ -3,6 +3,7 @@
 import math
 
 from twinlift.errors import InputError
+from twinlift.flight.engine import Engine
 from twinlift.flight.plan import plan_of
 from twinlift.flight.scenario import Scenario
 from twinlift.flight.start import hover_of
@@ -18,9 +19,9 @@ _COARSE = 3
 _REMEDY = "Lower its gains, raise control.rate or its filter's corner, or use quicker actuators."
 
 
-def check(scenario: Scenario, verdict: Verdict) -> None:
+def check(scenario: Scenario, engine: Engine, verdict: Verdict) -> None:
     try:
-        plan = plan_of(scenario)
+        plan = plan_of(scenario, engine)
     except NoTrim as failure:
         return verdict.error(failure.shortfall.key, failure.shortfall.message)
     except InputError as error:
