@@ -156,6 +156,7 @@ FILES = [
     ),
     ("plain.svg", svg('<polygon points="0,0 70,0 60,12 20,25 0,18"/>', ""), {"unit": "mm"}),
     ("closed.dxf", dxf(lambda space: space.add_lwpolyline(CORNERS, close=True)), {}),
+    ("far.dxf", dxf(lambda s: s.add_lwpolyline(np.add(CORNERS, (-300, -90)), close=True)), {}),
     ("lines.dxf", dxf(loose_lines), {}),
     ("inch.dxf", dxf(lambda s: s.add_polyline2d(np.array(CORNERS) / 25.4, close=True), 1), {}),
     ("binary.STL", stl([0, 1, 2], "stl"), {"unit": "mm"}),

@@ -103,10 +103,10 @@ class Drawn(Table):
         return replace(wing, root_offset=root)
 
     def _of_corners(self, drawing: Corners, axis: Expr) -> Planform:
-        corners = self._turned(drawing)
+        corners, pivoted = self._turned(drawing)
         wing = Planform.of_polygon(corners)
         front, width = float(corners[:, 1].max()), float(np.ptp(corners[:, 1]))
-        if not (drawing.has_origin and -_NEAR <= front / width <= 1 + _NEAR):
+        if not pivoted:
             wing, axis = replace(wing, root_offset=0.0), 0.0 if axis is None else axis
         if axis is not None:
             return wing.advanced(axis * width - front)
@@ -117,25 +117,26 @@ class Drawn(Table):
         )
         return wing
 
-    def _turned(self, drawing: Corners) -> Array:
-        """The corners as rows of r and x."""
+    def _turned(self, drawing: Corners) -> tuple[Array, bool]:
+        """The corners as rows of r and x, and whether their origin is the pivot."""
         points, extents = drawing.points, np.ptp(drawing.points, axis=0)
         plane = sorted(np.argsort(extents, kind="stable")[1:].tolist()) if extents[2] else [0, 1]
-        if self.tip:
-            span, outward = _direction(self.tip)
-        else:
-            span = 0 if drawing.along_x else int(extents.argmax())
-            require(
-                drawing.has_origin or span == 0,
-                'the drawing is taller than it is wide. Say which way its tip lies, as tip = "+y"',
-            )
-            inboard = -points[:, span].min() > 20 * points[:, span].max()
-            outward = -1 if drawing.has_origin and inboard else 1
+        longest = 0 if drawing.along_x else int(extents.argmax())
+        span, outward = _direction(self.tip) if self.tip else (longest, 1)
         across = plane[span == plane[0]]
         chord, forward = _direction(self.leading_edge) if self.leading_edge else (across, 1)
         names = " and ".join("xyz"[axis] for axis in plane)
         require(sorted([span, chord]) == plane, f"tip and leading_edge must lie along {names}")
-        return points[:, [span, chord]] * (outward, forward)
+
+        r, x = outward * points[:, span], forward * points[:, chord]
+        pivoted = drawing.has_origin and bool(max(x.min(), -x.max()) <= _NEAR * np.ptp(x))
+        if not self.tip and pivoted and -r.min() > 20 * r.max():
+            r = -r
+        require(
+            bool(self.tip) or pivoted or span == 0,
+            'the drawing is taller than it is wide. Say which way its tip lies, as tip = "+y"',
+        )
+        return np.column_stack([r, x]), pivoted
 
 
 def _direction(way: str) -> tuple[int, int]:
