@@ -7,7 +7,7 @@ import casadi as ca
 import numpy as np
 
 from twinlift.assembly import Role
-from twinlift.kernel import Array, Program, Stage, Struct, column, subroutine
+from twinlift.kernel import Array, Expr, Program, Stage, Struct, column, subroutine
 from twinlift.mechanics.integration import rk4
 from twinlift.plant.stepping import step_bounds
 from twinlift.plant.vehicle import Vehicle
@@ -15,21 +15,29 @@ from twinlift.plant.vehicle import Vehicle
 _LANES = 2
 _FINER = 2
 """Steps here to each of a flight's: derivatives need more than the motion itself."""
+_FEWEST_STEPS = 16
 
 
 class BeatMap:
-    """Integrates over phase, not time, so that every run ends exactly one beat after it began."""
+    """Integrates over phase, not time, so that every run ends exactly one beat after it began.
 
-    def __init__(self, vehicle: Vehicle) -> None:
+    It also finds the mean of each of the `averaged` expressions; by default, of the root's states.
+    """
+
+    def __init__(self, vehicle: Vehicle, averaged: Expr = None) -> None:
+        if averaged is None:
+            averaged = column(vehicle.x[name] for name in vehicle.named(Role.BASE))
         self.vehicle, program, settings = vehicle, Program(), Struct()
         turn = settings.add("turn")
         program.constants(settings)
         program.constants(vehicle.u, "command.")
         program.memory.include(vehicle.x)
-        state = column([vehicle.x.symbols, program.memory.add("elapsed")])
+        totals = program.memory.vector("total", map(str, range(averaged.numel())))
+        state = column([vehicle.x.symbols, totals, program.memory.add("elapsed")])
         x_dot = vehicle.ideal(vehicle.x_dot)
-        self._phase_rate = vehicle.function(x_dot[vehicle.x.index(vehicle.phase.name())])
-        slope = ca.vertcat(x_dot, 1) * (1 / x_dot[vehicle.x.index(vehicle.phase.name())])
+        phase_rate = x_dot[vehicle.x.index(vehicle.phase.name())]
+        self._phase_rate, self._totals = vehicle.function(phase_rate), averaged.numel() + 1
+        slope = ca.vertcat(x_dot, vehicle.ideal(averaged), 1) * (1 / phase_rate)
         for name in vehicle.named(Role.SLOW):
             slope[vehicle.x.index(name)] = 0
         derivative = subroutine("slope", [state], slope)
@@ -41,7 +49,8 @@ class BeatMap:
         top = vehicle.u.unpack(vehicle.limits[1])
         point = (vehicle.at_rest(top), top)
         beat = self.period(vehicle.x.pack(point[0]), vehicle.limits[1])
-        self.steps = _FINER * math.ceil(beat / step_bounds(vehicle, [point])[1].seconds)
+        accurate = step_bounds(vehicle, [point])[1].seconds
+        self.steps = max(_FEWEST_STEPS, _FINER * math.ceil(beat / accurate))
 
     def period(self, x: Array, u: Array) -> float:
         """The length of a beat at this state's frequency."""
@@ -52,15 +61,18 @@ class BeatMap:
 
         The commands are held. Phase is not wrapped, and integral states keep counting.
         """
+        return self.with_means(x, u, share)[:2]
+
+    def with_means(self, x: Array, u: Array, share: float = 1.0) -> tuple[Array, Array, Array]:
+        """The same, and the mean over that time of each averaged expression."""
         runs, steps = x.shape[1], math.ceil(self.steps * share)
-        memory = np.vstack(
-            [np.zeros(runs), np.full(runs, math.tau * share / steps), u, x, [0] * runs]
-        )
+        turn = np.full(runs, math.tau * share / steps)
+        memory = np.vstack([np.zeros(runs), turn, u, x, np.zeros((self._totals, runs))])
         padded = np.pad(memory, ((0, 0), (0, -runs % _LANES)), mode="edge")
         groups = padded.reshape(len(memory), -1, _LANES).transpose(1, 0, 2).copy()
         self._machine.bind(groups, {"advance": 1})(0, steps)
         after = groups.transpose(1, 0, 2).reshape(len(memory), -1)[self._first :, :runs]
-        return after[:-1], after[-1]
+        return after[: len(x)], after[-1], after[len(x) : -1] / after[-1]
 
 
 beat_map = lru_cache(maxsize=16)(BeatMap)

@@ -1,0 +1,133 @@
+"""A flapper as a controller sees it: from beat to beat, through means over each beat."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from twinlift.assembly import Role
+from twinlift.assembly.assembly import NED
+from twinlift.kernel import Array
+from twinlift.mechanics.rotation import rotation_matrix, vector
+from twinlift.plant.beat import beat_map
+from twinlift.plant.equilibrium import Equilibrium, Flying
+from twinlift.plant.linear import departures, typical_sizes
+from twinlift.plant.vehicle import Vehicle
+
+RIGID = 12
+"""The first departures are the root's position, attitude, velocity and rate."""
+_NUDGE = 1e-2
+"""Of a typical size, for central differences."""
+
+
+@dataclass(frozen=True, eq=False)
+class BeatModel:
+    """`x[k+1] = A x[k] + B u[k]` about a trim. Over beat k the root's mean is `C x[k] + D u[k]`."""
+
+    vehicle: Vehicle
+    trim: Equilibrium
+    period: float
+    A: Array
+    B: Array
+    C: Array
+    D: Array
+    means: dict[str, float]
+    """Of the root's states in trim, which are the rows of C and D."""
+
+    @cached_property
+    def attitude(self) -> Array:
+        """The mean attitude in trim."""
+        q_WB = np.array([self.means[f"attitude.{c}"] for c in "wxyz"])
+        return np.asarray(q_WB / np.linalg.norm(q_WB))
+
+    @cached_property
+    def settled(self) -> tuple[Array, Array]:
+        """Where the other states settle, for each of the root's departures and each command."""
+        decay = np.eye(len(self.A) - RIGID) - self.A[RIGID:, RIGID:]
+        causes = np.hstack([self.A[RIGID:, :RIGID], self.B[RIGID:]])
+        by_root, by_command = np.hsplit(np.linalg.lstsq(decay, causes, rcond=None)[0], [RIGID])
+        return by_root, by_command
+
+    @cached_property
+    def authority(self) -> Array:
+        """The upward, roll, pitch and yaw acceleration for each command, once actuators settle.
+
+        The axes are level and along the heading, however the body leans in trim.
+        """
+        change = (self.B[:RIGID] + self.A[:RIGID, RIGID:] @ self.settled[1]) / self.period
+        R_WB = rotation_matrix(vector(self.attitude))
+        c, s = math.cos(self.trim.flying.heading), math.sin(self.trim.flying.heading)
+        level = np.array([[c, s, 0], [-s, c, 0], [0, 0, 1]]) @ self.vehicle.value(R_WB, {}, {})
+        return np.vstack([-change[8], level @ change[9:]])
+
+    @cached_property
+    def room(self) -> Array:
+        """How far each command can move from its trim, both ways."""
+        (low, high), u = self.vehicle.limits, self.vehicle.u.pack(self.trim.commands)
+        return np.asarray(np.maximum(np.minimum(u - low, high - u), 1e-3 * (high - low)))
+
+    @cached_property
+    def axes(self) -> list[str]:
+        """The rows of `authority` that the commands can set apart from those above them."""
+        gravity = float(self.vehicle.gravity) or 1.0
+        arms = np.array([1, *[self.vehicle.gyration] * 3])
+        rows, kept = self.authority * self.room * arms[:, None] / gravity, []
+        for i in range(len(DEMANDS)):
+            if np.linalg.matrix_rank(rows[[*kept, i]], _LEAST_AUTHORITY) > len(kept):
+                kept.append(i)
+        return [DEMANDS[i] for i in kept]
+
+    def allocation(self) -> tuple[Array, Array]:
+        """The demand of each of `axes` for each command, and the least commands that meet each."""
+        demands = self.authority[[DEMANDS.index(axis) for axis in self.axes]]
+        return demands, self.room[:, None] * np.linalg.pinv(demands * self.room)
+
+    @cached_property
+    def sensed(self) -> tuple[Array, Array, Array]:
+        """A, B and C, with the means of past beats as further states.
+
+        `C x[k]` is the mean of the sensors' readings over the beat before k. A delay shifts that
+        window, which is taken as a blend of the two beats that it overlaps.
+        """
+        delays = [self.vehicle.sensor_delays.get(name, 0.0) / self.period for name in self.means]
+        (width, n), ages = self.C.shape, math.ceil(max(delays)) + 1
+        past = width * ages
+        A = np.zeros((n + past, n + past))
+        A[: n + width, :n], A[n:, n:] = np.vstack([self.A, self.C]), np.eye(past, k=-width)
+        B = np.vstack([self.B, self.D, np.zeros((past - width, self.B.shape[1]))])
+        blends = [np.diag(np.maximum(0, 1 - np.abs(np.array(delays) - age))) for age in range(ages)]
+        return A, B, np.hstack([np.zeros((width, n)), *blends])
+
+
+DEMANDS = ("lift", "roll", "pitch", "yaw")
+_LEAST_AUTHORITY = 1e-3
+"""Of the weight, or the weight times the radius of gyration. Less is lost in rounding."""
+
+
+def beat_model(vehicle: Vehicle, trim: Equilibrium) -> BeatModel:
+    return _beat_model(vehicle, trim.flying, (*trim.state.items(),), (*trim.commands.items(),))
+
+
+@lru_cache(maxsize=16)
+def _beat_model(vehicle: Vehicle, flying: Flying, state: tuple, commands: tuple) -> BeatModel:
+    trim = Equilibrium(flying, dict(state), dict(commands), 0.0, True)
+    x, u = vehicle.x.pack(trim.state), vehicle.u.pack(trim.commands)
+    coordinates, beat, root = departures(vehicle), beat_map(vehicle), vehicle.named(Role.BASE)
+    count, sizes = len(coordinates.names), _NUDGE * typical_sizes(vehicle)
+    nudges = np.hstack([np.diag(sizes), -np.diag(sizes), np.zeros((len(sizes), 1))])
+    starts = coordinates.apply(x, nudges[:count]).full()
+    ends, times, means = beat.with_means(starts, u[:, None] + nudges[count:])
+    # Position is taken from a point that moves with the trim, so a longer beat is no departure.
+    for axis, speed in zip(NED, flying.velocity, strict=True):
+        ends[vehicle.x.index(f"position.{axis}")] -= speed * times
+        means[root.index(f"position.{axis}")] -= speed * times / 2
+
+    def slopes(changes: Array) -> list[Array]:
+        up, down = np.hsplit(changes, 2)
+        return np.hsplit((up - down) / (2 * sizes), [count])
+
+    A, B = slopes(coordinates.measure(ends[:, -1], ends[:, :-1]).full())
+    C, D = slopes(means[:, :-1])
+    at_trim = dict(zip(root, means[:, -1].tolist(), strict=True))
+    return BeatModel(vehicle, trim, float(times[-1]), A, B, C, D, at_trim)
