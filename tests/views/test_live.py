@@ -8,15 +8,14 @@ import pytest
 from support import fly
 
 import twinlift
+from twinlift.api.view import live as live_flight
 from twinlift.flight.document import built_ins
-from twinlift.flight.engine import NATIVE
-from twinlift.views.live import LiveFlight
 
 JSON = {"Content-Type": "application/json"}
 
 
 def live(name, overrides=None):
-    return LiveFlight(twinlift.load(name, overrides), NATIVE)
+    return live_flight(twinlift.load(name, overrides))
 
 
 def ask(view, path="/", body=None, headers=JSON):
@@ -44,8 +43,9 @@ def test_left_alone_a_live_flight_is_the_flight_that_run_makes(name):
     assert frame["place"][:3] == pytest.approx(wanted, abs=1e-6)
 
 
-def test_a_wind_set_in_flight_is_felt_as_airspeed_by_a_vehicle_that_holds_its_place():
-    flight = live("bicopter", {"mission": []})
+@pytest.mark.parametrize("engine", ["native", "mujoco"])
+def test_a_wind_set_in_flight_is_felt_as_airspeed_by_a_vehicle_that_holds_its_place(engine):
+    flight = live("bicopter", {"mission": [], "run.engine": engine})
     flight.set("air.wind.east", 3)
     assert flight.frame(10, 4)["figures"]["Airspeed"] == "3.00 m/s"
 

@@ -2,6 +2,7 @@
 
 import threading
 import webbrowser
+from dataclasses import replace
 from typing import Any, Self
 
 from twinlift.api.engines import engine_of
@@ -9,6 +10,7 @@ from twinlift.api.flights import Flight, read
 from twinlift.api.scenarios import Source, load
 from twinlift.flight import storage
 from twinlift.flight.document import built_ins
+from twinlift.flight.engine import NATIVE
 from twinlift.flight.scenario import Scenario
 from twinlift.views import report
 from twinlift.views.live import LiveFlight
@@ -45,6 +47,14 @@ class View:
         return f"<View at {self.url}>"
 
 
+def live(scenario: Scenario) -> LiveFlight:
+    engine: Any = engine_of(scenario)
+    # Any engine but our own is made for one vehicle, and that of a live flight has a free wind.
+    return LiveFlight(
+        scenario, lambda v: engine if engine is NATIVE else replace(engine, vehicle=v)
+    )
+
+
 def view(
     source: Source | Flight, *, host: str = LOOPBACK, port: int = 0, browser: bool = True
 ) -> View:
@@ -58,7 +68,7 @@ def view(
         server = Server(host, port, report.page(source).html(), None)
     else:
         scenario = load(source)
-        flight = LiveFlight(scenario, engine_of(scenario))
+        flight = live(scenario)
         server = Server(host, port, flight.page().html(), flight)
     shown = View(server)
     if browser:

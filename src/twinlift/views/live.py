@@ -1,7 +1,7 @@
 """A flight that goes on in real time, with its setpoint and the wind in a user's hands."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -50,12 +50,12 @@ class Dial:
 class LiveFlight:
     """It flies the scenario's mission until a setpoint is given, and has no end but a crash."""
 
-    def __init__(self, scenario: Scenario, engine: Engine) -> None:
-        plan, wind = plan_of(scenario, engine), Struct()
+    def __init__(self, scenario: Scenario, engine_for: Callable[[Vehicle], Engine]) -> None:
+        plan, wind = plan_of(scenario, engine_for(scenario.vehicle)), Struct()
         blowing = ca.vertsplit(wind.vector("air.wind", NED))
         air = scenario.parts["air"]
         vehicle = Vehicle(scenario.parts | {"air": air.model_copy(update={"wind": blowing})})
-        self._plan = replace(plan, loop=Loop(vehicle, plan.loop.law, engine, wind))
+        self._plan = replace(plan, loop=Loop(vehicle, plan.loop.law, engine_for(vehicle), wind))
         self._first_wind = dict(zip(wind, map(float, air.model_dump()["wind"]), strict=True))
         self._scene = Scene(vehicle)
         self._columns = {name: i for i, name in enumerate(self._plan.loop.signals)}

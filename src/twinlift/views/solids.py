@@ -41,6 +41,7 @@ class Geometry:
         self._commands = vehicle.within_limits({})
         self._state = vehicle.at_rest(self._commands)
         self._meshed = {shape.link for shape in vehicle.shapes if shape.kind == "mesh"}
+        self._plated = {shape.link for shape in vehicle.shapes if shape.kind == "plate"}
         hulls = [solid for link in vehicle.links.values() for solid in self._hull(link)]
         self.solids = hulls + [solid for shape in vehicle.shapes for solid in self._own(shape)]
         corners = np.vstack([self._in_root(s.link, np.vstack(s.faces)) for s in self.solids])
@@ -64,16 +65,16 @@ class Geometry:
         return points @ self._value(link.R_root).T + self._value(link.point_in_root()).ravel()
 
     def _hull(self, link: Link) -> Iterator[Solid]:
-        """An ellipsoid for a link that has mass and no shape to show for it."""
+        """An ellipsoid for mass that has no shape. Beside meshes, only the root needs one."""
         mass = self._value(link.inertia.mass).item()
-        shaped = link.parent and any(shape.link is link for shape in self._vehicle.shapes)
-        if mass <= 0 or shaped or link in self._meshed:
+        shaped = self._meshed or any(shape.link is link for shape in self._vehicle.shapes)
+        if mass <= 0 or link in self._meshed or (link.parent and shaped):
             return
         moments, axes = np.linalg.eigh(self._value(link.inertia.central_tensor))
         radii = _PACKED * np.sqrt(np.maximum(2.5 * (moments.sum() - 2 * moments) / mass, 0))
         radii = np.maximum(radii, radii.max() / 8)
         stretch = axes @ np.diag(radii) @ axes.T
-        if any(shape.link is link and shape.kind == "plate" for shape in self._vehicle.shapes):
+        if link in self._plated:
             # Its inertia holds that of its fixed wings, which are drawn apart from the fuselage.
             stretch = stretch[0, 0] * np.diag([1.4, 0.4, 0.4])
         shell = faces.ellipsoid(stretch) + self.anchor(link)
@@ -87,7 +88,8 @@ class Geometry:
         points, link = numbers(shape.points), shape.link
         if shape.kind == "mesh":
             share = _MOST_MESH_FACES // sum(s.kind == "mesh" for s in self._vehicle.shapes)
-            yield Solid(link, list(faces.coarsened(points, np.array(shape.faces), share)), _BODY)
+            color = _SKIN if link.parent and link in self._plated else _BODY
+            yield Solid(link, list(faces.coarsened(points, np.array(shape.faces), share)), color)
         elif shape.kind == "plate" and (link not in self._meshed or not link.parent):
             yield Solid(link, faces.strips(points), _SKIN, 0.8)
         elif shape.kind == "disc":
