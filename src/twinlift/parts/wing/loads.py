@@ -79,7 +79,7 @@ class Aero(Table):
             self._add_mass(name, surface, self.force_scale * mass, terms, damping, vehicle)
         self._bound_step(name, surface, beat, vehicle)
         outline = [ca.vertsplit(surface.point(*corner)) for corner in wing.corners]
-        vehicle.shapes.append(Shape(name, link, "plate", outline))
+        vehicle.shapes.append(Shape(name, link, "plate", outline, planform=wing.corners))
 
     def _share(self, name: str, limit: str, size: Expr, vehicle: Assembly) -> Expr:
         """The factor that brings a size within its limit, if it has one."""
