@@ -137,6 +137,7 @@ def _traces(series: Series, color: str, legend: bool) -> list[Json]:
 
 
 def _rule(rule: Rule, n: str) -> Json:
+    label: Json
     if rule.axis == "y":
         place = {"xref": "paper", "x0": 0, "x1": 1, "yref": f"y{n}"}
         place |= dict.fromkeys(("y0", "y1"), float(rule.value))

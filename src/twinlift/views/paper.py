@@ -80,7 +80,7 @@ def _chart(axes: Axes, chart: Chart) -> None:
             (drawn,) = axes.plot(x, series.y, color=color, **_STYLES[series.kind])
         listed += [(drawn, series.name)] * (series.listed and chart.names_series)
     for shading in chart.shadings:
-        style = {"color": shading.color, "alpha": SHADE_OPACITY, "linewidth": 0.3, "zorder": 0}
+        style: Any = {"color": shading.color, "alpha": SHADE_OPACITY, "lw": 0.3, "zorder": 0}
         patches = [axes.axvspan(start, end, **style) for start, end in shading.spans]
         listed += [(patch, shading.name) for patch in patches[:1] if shading.listed]
     for rule in chart.rules:
@@ -98,7 +98,7 @@ def _chart(axes: Axes, chart: Chart) -> None:
 
 
 def _rule(axes: Axes, rule: Rule) -> None:
-    line = {"color": rule.color, "linewidth": 0.8, "linestyle": ":"}
+    line: dict[str, Any] = {"color": rule.color, "linewidth": 0.8, "linestyle": ":"}
     text: dict[str, Any] = {"color": rule.color, "fontsize": 7, "va": "top"}
     if rule.axis == "y":
         axes.axhline(rule.value, **line)

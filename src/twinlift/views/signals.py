@@ -61,10 +61,6 @@ class Signals:
         """The numbers of the wingbeats that were logged from start to end."""
         return range(math.ceil(self.cycles[0]), math.floor(self.cycles[-1] + 1e-6))
 
-    @property
-    def rows_a_beat(self) -> float:
-        return len(self.time) / float(self.cycles[-1] - self.cycles[0])
-
     def beat_rows(self, beat: int) -> Array:
         """The rows of one beat, in order of phase. A sparse log adds those of earlier beats."""
         first, end = np.searchsorted(self.cycles, [beat, beat + 1])

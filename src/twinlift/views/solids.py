@@ -107,7 +107,7 @@ class Geometry:
         return float(np.min(0.45 * gaps[gaps > 0.1 * radius], initial=radius))
 
     def _struts(self, link: Link) -> Iterator[Solid]:
-        """Rods from a link's middle to its joint and to all that it carries."""
+        """Rods from a link's middle to its origin and to all that it carries."""
         start, radius = self.anchor(link), self.size / 130
         shapes = [shape for shape in self._vehicle.shapes if shape.link is link]
         plates = [shape for shape in shapes if shape.kind == "plate"]
@@ -118,7 +118,7 @@ class Geometry:
             ends += [numbers(shape.points)[0] for shape in shapes if shape.kind == "disc"]
             outlines = (numbers(plate.points) for plate in plates)
             ends += [np.clip(start, points.min(axis=0), points.max(axis=0)) for points in outlines]
-            ends += [np.zeros(3)] if link.parent or not self._vehicle.floating else []
+            ends.append(np.zeros(3))
         for end in ends:
             if np.linalg.norm(end - start) > 2 * radius:
                 yield Solid(link, list(faces.rod(start, end, radius)), _FRAME)

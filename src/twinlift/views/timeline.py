@@ -43,7 +43,8 @@ def overlaid(runs: Mapping[str, Signals], topics: Sequence[Topic]) -> list[Chart
     for topic in topics:
         for line in topic.lines:
             lines = {label: replace(line, label=label) for label in runs}
-            series, unit = [], ""
+            series: list[Series] = []
+            unit = ""
             for (label, signals), color in zip(runs.items(), distinct(len(runs)), strict=True):
                 if line.signal in signals:
                     series += _series(signals, lines[label], color, buckets)
@@ -79,7 +80,7 @@ def _chart(topic: Topic, unit: str, series: Sequence[Series]) -> Chart:
     if any(drawn.kind == "dashed" for drawn in series):
         notes.append(f"dashed: {_role(topic.lines[0])}")
     if any(drawn.band for drawn in series):
-        notes.append("line and band: mean and range over whole wingbeats")
+        notes.append("mean and range over wingbeats")
     rules = [Rule("y", level, label) for level, label in topic.limits if np.isfinite(level)]
     chart = Chart(topic.title, "Time (s)", unit, series, rules, (), "; ".join(notes))
     return in_shown_units(replace(chart, name=topic.name))
@@ -114,6 +115,8 @@ def _as_wanted(series: Series, role: str) -> Series:
 def _series(signals: Signals, line: Line, color: int | str, buckets: int) -> Iterator[Series]:
     def drawn(name: str) -> Series:
         values = line.sign * signals[name]
+        if name.endswith(".yaw") and _banded(signals):
+            values = np.unwrap(values)  # The mean of 179° and -179° is not zero.
         if noise := _NOISE.get(signals.units[name]):
             values = np.round(values / noise) * noise
         return replace(_thinned(signals, values, buckets), name=line.label, color=color)
@@ -123,10 +126,14 @@ def _series(signals: Signals, line: Line, color: int | str, buckets: int) -> Ite
         yield _as_wanted(drawn(line.wanted), _role(line))
 
 
-def _thinned(signals: Signals, values: Array, buckets: int) -> Series:
+def _banded(signals: Signals) -> bool:
     """Many wingbeats are shown as a band, since a line through them would only make moiré."""
+    return len(signals.beats) > _MOST_BEATS_DRAWN and len(signals.time) >= 4 * _LEAST_ROWS_A_MEAN
+
+
+def _thinned(signals: Signals, values: Array, buckets: int) -> Series:
     time, beats = signals.time, signals.beats
-    if len(beats) <= _MOST_BEATS_DRAWN or len(time) < 4 * _LEAST_ROWS_A_MEAN:
+    if not _banded(signals):
         return Series("", *thinned(time, values, buckets))
     most = min(buckets, len(time) // _LEAST_ROWS_A_MEAN)
     edges = np.interp(beats.start + evenly(len(beats) + 1, most), signals.cycles, time)

@@ -13,6 +13,7 @@ from twinlift.views.solids import numbers
 from twinlift.views.thinning import evenly
 
 _MOST_POINTS, _MOST_WINGS = 400, 8
+_ANGLES = ["stroke", "feather", "deviation"]
 _WEAK = 0.1
 """Below this share of its peak, the force is too small for its centre to mean much."""
 
@@ -54,7 +55,7 @@ class _Beat:
     def charts(self) -> list[Chart]:
         prefix = f"{self._wing}."
         logged = [n.removeprefix(prefix) for n in self._signals.units if n.startswith(prefix)]
-        angles = {a: self._values(a) for a in ("stroke", "feather", "deviation") if a in logged}
+        angles = {a: self._values(a) for a in _ANGLES if a in logged}
         attack = {"angle of attack": self._values("angle_of_attack")}
         terms = {"normal force": self._values("normal_force")} | {
             name.removeprefix("force_").replace("_", " "): self._values(name)
