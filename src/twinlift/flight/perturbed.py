@@ -2,34 +2,51 @@
 
 import casadi as ca
 
-from twinlift.assembly import Role
 from twinlift.flight.scenario import Scenario
 from twinlift.flight.start import Start, base_states, start_of
-from twinlift.kernel import Expr, column
+from twinlift.kernel import Expr, Struct, column
+from twinlift.mechanics.rotation import clamp
 from twinlift.plant.vehicle import Vehicle
 
 
-def displaced(scenario: Scenario, vehicle: Vehicle, controlled: bool) -> Expr:
-    """The perturbed vehicle's first state, where its own symbols hold the nominal start.
+def command_limits(vehicle: Vehicle) -> tuple[Expr, Expr]:
+    """Unlike `vehicle.limits`, these may hold symbols."""
+    commands = vehicle.commands.values()
+    return column(c.low for c in commands), column(c.high for c in commands)
 
-    It keeps the nominal trim, if there is one. All else is at rest at the commands.
+
+def displaced(scenario: Scenario, vehicle: Vehicle, usual: Scenario) -> tuple[Expr, Expr]:
+    """The first state and commands of a vehicle, where its symbols hold those of a `usual` one.
+
+    Each state differs from its own value at rest as much as the usual one does, so a trim is kept.
     """
-    initial, base = scenario.initial, base_states(scenario.initial, vehicle)
-    kept = set(base)
-    if (controlled if initial.trim is None else initial.trim) and vehicle.floating:
-        kept |= set(scenario.nominal.vehicle.states) - set(vehicle.named(Role.SLOW))
+    base, usual_base = base_states(scenario.initial, vehicle), base_states(usual.initial, vehicle)
+    if "position.down" in base:  # The usual start may have been raised onto its landing gear.
+        base["position.down"] += vehicle.x["position.down"] - usual_base["position.down"]
     placed = column(base.get(name, vehicle.x[name]) for name in vehicle.x)
-    rest = ca.substitute(vehicle.ideal(vehicle.starts), vehicle.x.symbols, placed)
-    return column((placed if name in kept else rest)[i] for i, name in enumerate(vehicle.x))
+    commands = clamp(vehicle.u.symbols, *command_limits(vehicle))
+    rest = vehicle.function(vehicle.starts)(placed, commands)
+
+    other = usual.vehicle
+    point = _matching(other.x, vehicle.x), _matching(other.u, vehicle.u)
+    at_rest = ca.vertsplit(other.function(other.starts)(*point))
+    offsets = {n: vehicle.x[n] - at_rest[i] for i, n in enumerate(other.x) if n in vehicle.x}
+    state = (base.get(name, rest[i] + offsets.get(name, 0)) for i, name in enumerate(vehicle.x))
+    return column(state), commands
+
+
+def _matching(names: Struct, symbols: Struct) -> Expr:
+    known = {name: symbols[name] for name in symbols}
+    return column(known.get(name, 0) for name in names)
 
 
 def perturbed_start(scenario: Scenario, controlled: bool) -> Start:
-    start = start_of(scenario.nominal, controlled)
-    if scenario.nominal is scenario:
+    nominal, vehicle = scenario.nominal, scenario.vehicle
+    start = start_of(nominal, controlled)
+    if nominal is scenario:
         return start
-    vehicle = scenario.vehicle
-    known = {name: value for name, value in start.state.items() if name in vehicle.x}
-    commands = {name: start.commands.get(name, 0.0) for name in vehicle.commands}
-    first = displaced(scenario, vehicle, controlled)
-    state = vehicle.value(first, known, vehicle.within_limits(commands))
-    return Start(vehicle.x.unpack(state), commands)
+    state = {name: value for name, value in start.state.items() if name in vehicle.x}
+    limited = nominal.vehicle.within_limits(start.commands)
+    commands = {name: limited.get(name, 0.0) for name in vehicle.commands}
+    first = vehicle.value(displaced(scenario, vehicle, nominal)[0], state, commands)
+    return Start(vehicle.x.unpack(first), {n: start.commands.get(n, 0.0) for n in commands})

@@ -8,13 +8,12 @@ import casadi as ca
 import numpy as np
 
 from twinlift.flight.loop import Loop
-from twinlift.flight.perturbed import displaced
+from twinlift.flight.perturbed import command_limits, displaced
 from twinlift.flight.plan import plan_of
 from twinlift.flight.scenario import Scenario, may_perturb
 from twinlift.flight.start import hover_of
-from twinlift.kernel import Array, Expr, Stage, Struct, column
+from twinlift.kernel import Array, Expr, Stage, Struct, column, evaluate
 from twinlift.kernel.machine import Machine
-from twinlift.mechanics.rotation import clamp
 from twinlift.plant.vehicle import Vehicle
 from twinlift.schema import deferred_requirements
 
@@ -63,60 +62,62 @@ class Variants:
             vehicle = Vehicle(varied.parts)
             if not by_hand and not all(map(may_perturb, keys)):
                 law = varied.control.law(scenario.nominal.vehicle, hover_of(scenario.nominal))
-            start = displaced(varied, vehicle, scenario.control.closed_loop)
+            start, commands = displaced(varied, vehicle, scenario)
         self.loop = Loop(vehicle, law, parameters=self.parameters)
 
-        ends = [column(getattr(c, end) for c in vehicle.commands.values()) for end in _ENDS]
-        commands = clamp(vehicle.u.symbols, *ends)
-        start = ca.substitute(start, vehicle.u.symbols, commands)
         tests = [(test, self._naming_keys(test, cause)) for test, cause in requirements]
-        tests += self._step_tests(ends if by_hand or scenario.control.closed_loop else [])
+        tests += self._step_tests(any_command=by_hand or scenario.control.closed_loop)
         self.causes = ["", *(cause for _, cause in tests)]
         """Why a variant is not valid, by the number that `launch` gives it."""
-        fault = ca.SX(0)
+        self._fault = ca.SX(0)
         for number, (test, _) in reversed(list(enumerate(tests, 1))):
-            fault = ca.if_else(test, fault, number)
-        times = (time for scale in vehicle.time_scales for time in (scale.accurate, scale.longest))
-        accurate = vehicle.ideal(ca.mmin(column([math.inf, *times])))
-        self.loop.program.stages += [
-            Stage("start", [(vehicle.x.symbols, start), (vehicle.u.symbols, commands)]),
-            Stage("check", writes={"check": ca.densify(column([fault, accurate]))}),
-        ]
+            self._fault = ca.if_else(test, self._fault, number)
+        self._start = Stage("start", [(vehicle.x.symbols, start), (vehicle.u.symbols, commands)])
+        check = Stage("check", writes={"check": ca.densify(self._fault)})
+        self.loop.program.stages += [self._start, check]
 
     def _naming_keys(self, test: Expr, cause: str) -> str:
         keys = [key for key in self.parameters if ca.depends_on(test, self.parameters[key])]
         return f"{', '.join(keys)}: {cause.partition(': ')[2] or cause}"
 
-    def _step_tests(self, extremes: Sequence[Expr]) -> list[tuple[Expr, str]]:
-        """That the step is safe at the start, and at rest at each of some commands."""
+    def _step_tests(self, any_command: bool) -> list[tuple[Expr, str]]:
+        """That the step is safe at the start, and perhaps at each end of the commands' ranges."""
         vehicle, tests = self.loop.vehicle, []
         for scale in vehicle.time_scales:
             longest = vehicle.ideal(scale.longest)
             resting = ca.substitute(longest, vehicle.x.symbols, vehicle.ideal(vehicle.starts))
-            for commands in extremes:
+            for commands in command_limits(vehicle) if any_command else ():
                 longest = ca.fmin(longest, ca.substitute(resting, vehicle.u.symbols, commands))
             cause = f"run.step: it is too long for {scale.what} ({scale.key})"
             tests.append((ca.logic_not(self.loop.step > longest * (1 + 1e-9)), cause))
         return tests
 
+    def _rows(self, nominal: Mapping[str, float], values: Array) -> Array:
+        slots = self.loop.program.memory
+        first = slots.pack({name: value for name, value in nominal.items() if name in slots})
+        rows = np.tile(first, (len(values), 1))
+        rows[:, [slots.index(f"parameter.{key}") for key in self.parameters]] = values
+        return rows
+
     def launch(
         self, machine: Machine, nominal: Mapping[str, float], values: Array
-    ) -> tuple[Array, Array, Array]:
+    ) -> tuple[Array, Array]:
         """Start a run for each row of `values`, in SI, from the `memory` of the scenario's plan.
 
-        Returns the memory of all groups; for each run, its place in `causes`, which is zero if it
-        is valid; and for each run, the longest step that is accurate at its start.
+        Returns the memory of all groups, and each run's place in `causes`: zero if it is valid.
         """
-        slots = machine.slots
-        rows = np.tile(
-            slots.pack({n: v for n, v in nominal.items() if n in slots}), (len(values), 1)
-        )
-        rows[:, [slots.index(f"parameter.{key}") for key in self.parameters]] = values
-        memory = machine.spread(rows)
+        memory = machine.spread(self._rows(nominal, values))
         machine.set_up(memory)
         machine.bind(memory, {"start": 1})(0, 1)
-        faults, accurate = machine.read(memory, "check", len(values)).T
-        return memory, faults.astype(int), accurate
+        return memory, machine.read(memory, "check", len(values))[:, 0].astype(int)
 
-
-_ENDS = ("low", "high")
+    def accurate_step(self, nominal: Mapping[str, float], values: Array) -> float:
+        """The longest step that is accurate at the start of every valid one of these runs."""
+        vehicle, (targets, starts) = self.loop.vehicle, zip(*self._start.updates, strict=True)
+        times = (time for scale in vehicle.time_scales for time in (scale.accurate, scale.longest))
+        least = ca.if_else(
+            self._fault, math.inf, vehicle.ideal(ca.mmin(column([math.inf, *times])))
+        )
+        least = ca.substitute(least, column(targets), column(starts))
+        rows = self._rows({**nominal, "step": 0}, values)
+        return float(evaluate(least, self.loop.program.memory.symbols, rows.T).min())

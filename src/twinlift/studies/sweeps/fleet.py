@@ -53,7 +53,7 @@ class Fleet:
     ) -> dict[str, Array]:
         """The `ending`, `steps` and metrics of a run for each row of values and each seed."""
         machine, nominal = self.machine, plan.memory
-        memory, faults, _ = self.variants.launch(machine, nominal, values)
+        memory, faults = self.variants.launch(machine, nominal, values)
         figures = np.full((len(values), machine.widths[FIGURES]), np.nan)
         figures[:, 0], figures[:, 1] = self._first_fault + faults, 0
         if count := int((valid := faults == 0).sum()):

@@ -50,7 +50,7 @@ class Rows:
         scenario = (Scenario.changed if study.redesign else perturbed)(study.scenario, given)
         check_engine(scenario)
         fleet = fleet_of(plan := plan_of(scenario), study.symbolic, study.precision)
-        plan = plan_of(with_step(plan, fleet.variants, fleet.machine, self._symbolic))
+        plan = plan_of(with_step(plan, fleet.variants, self._symbolic))
         check_precision(plan, study.precision)
         return plan, fleet
 
@@ -66,13 +66,17 @@ class Rows:
         return perturbed(base, given | own)
 
     def fly(self, rows: range, stop: Event | None = None) -> pa.Table:
-        values, repeats = self.study.design.rows(rows)
-        numbers = np.arange(rows.start, rows.stop)
+        return self.table(np.arange(rows.start, rows.stop), *self.study.design.rows(rows), stop)
+
+    def table(
+        self, numbers: Array, values: Mapping[str, Array], repeats: Array, stop: Event | None = None
+    ) -> pa.Table:
+        """Fly runs with any values of the keys, adding `repeats` to the scenario's seed."""
         symbolic, fixed = (
-            np.array([values[axis.key] for axis in axes], float).reshape(-1, len(rows)).T
+            np.array([values[axis.key] for axis in axes], float).reshape(-1, len(numbers)).T
             for axes in (self._symbolic, self.one_by_one)
         )
-        kinds, kind_of = fixed[:1], np.zeros(len(rows), int)
+        kinds, kind_of = fixed[:1], np.zeros(len(numbers), int)
         if self.one_by_one:
             kinds, kind_of = np.unique(fixed, axis=0, return_inverse=True)
         tables = []

@@ -7,16 +7,15 @@ import numpy as np
 from twinlift.flight.plan import Plan
 from twinlift.flight.scenario import Scenario
 from twinlift.flight.variants import Variants
-from twinlift.kernel.machine import Machine
 from twinlift.studies.sweeps.axes import Axis
 from twinlift.studies.sweeps.design import drawn
 
-_PILOT_RUNS = 1024
+_PILOT_RUNS = 512
 _MOST_REFINEMENT = 16
 """One sample from the far tail of a distribution must not slow all the others without bound."""
 
 
-def with_step(plan: Plan, variants: Variants, machine: Machine, axes: Sequence[Axis]) -> Scenario:
+def with_step(plan: Plan, variants: Variants, axes: Sequence[Axis]) -> Scenario:
     """The plan's scenario, with a stated step that is accurate over the spread of these keys.
 
     It is judged on a fixed sample, so that it depends on neither the seed nor the number of runs.
@@ -24,9 +23,8 @@ def with_step(plan: Plan, variants: Variants, machine: Machine, axes: Sequence[A
     if plan.scenario.run.step:
         return plan.scenario
     values = drawn(axes, np.random.default_rng(0), _PILOT_RUNS)
-    _, faults, accurate = variants.launch(machine, plan.memory | {"step": 0}, values)
     usual = plan.timing.step
     # The margin keeps rounding from shortening a step that lies exactly on its bound.
-    needed = (1 + 1e-6) * float(accurate[faults == 0].min(initial=usual))
+    needed = (1 + 1e-6) * variants.accurate_step(plan.memory, values)
     step = min(usual, max(needed, usual / _MOST_REFINEMENT))
     return plan.scenario.changed({"run.step": step})

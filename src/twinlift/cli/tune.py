@@ -1,0 +1,87 @@
+"""`twinlift tune`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from twinlift.api.tune import tune
+from twinlift.cli.common import (
+    AsJson,
+    Force,
+    ScenarioName,
+    Settings,
+    aligned,
+    pairs,
+    progress_bar,
+    scenario_from,
+    show,
+)
+from twinlift.cli.sweep import Vary
+from twinlift.units import display
+
+
+def command(
+    scenario: ScenarioName,
+    /,
+    *,
+    out: Path,
+    gain: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    vary: Vary = (),
+    runs: int = 16,
+    gain_margin: float = 6.0,
+    phase_margin: str = "40 deg",
+    evaluations: int | None = None,
+    settings: Settings = (),
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Optimise gains over perturbed flights, keeping margins.
+
+    Parameters
+    ----------
+    out
+        The scenario file to write.
+    gain
+        A key to tune, or a pattern with a *. Repeatable; by default, every feedback gain.
+    runs
+        Flights that guide the search. As many others judge its result.
+    gain_margin
+        The least, in dB, both up and down.
+    phase_margin
+        The least, with its unit.
+    evaluations
+        The most sets of gains to try; by default about 12 for each gain.
+    """
+    with progress_bar("Tuning") as progress:
+        summary = tune(
+            scenario_from(scenario, settings),
+            gains=gain,
+            vary=pairs(vary, "--vary"),
+            runs=runs,
+            gain_margin=gain_margin,
+            phase_margin=phase_margin,
+            evaluations=evaluations,
+            out=out,
+            force=force,
+            progress=progress,
+        ).summary
+    show(summary, lambda: describe(summary), as_json)
+
+
+def describe(summary: Mapping[str, Any]) -> str:
+    def shown(value: float | None, unit: str) -> str:
+        return "none" if value is None else display(value, unit)
+
+    sides = [summary["before"], summary["after"]]
+    rows = [["", "Before", "After"]]
+    for key, gain in summary["gains"].items():
+        rows.append([key, *(shown(gain[side], gain["unit"]) for side in ("before", "after"))])
+    for axis in sides[0]["margins"]:
+        for name, unit in (("gain_db", "dB"), ("phase", "rad")):
+            label = f"{axis.capitalize()} {name.removesuffix('_db')} margin"
+            rows.append([label, *(shown(side["margins"][axis][name], unit) for side in sides)])
+    rows.append(["Unseen flights completed", *(f"{s['completed']} of {s['runs']}" for s in sides)])
+    rows.append(["Their tracking error", *(shown(side["tracking_error"], "m") for side in sides)])
+    return "\n".join([*aligned(rows, indent=""), f"Wrote {summary['file']}"])

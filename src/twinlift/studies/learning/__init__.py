@@ -1,0 +1,1 @@
+"""Flights as environments for reinforcement learning."""

@@ -1,0 +1,129 @@
+"""Gymnasium's two interfaces, over an arena."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from twinlift.errors import InputError
+from twinlift.flight.scenario import Scenario
+from twinlift.kernel import Array
+from twinlift.studies.learning.arena import Arena, Options
+from twinlift.studies.learning.task import BOUND
+
+Info = dict[str, Any]
+
+
+class _Flying:
+    """What both kinds of environment share."""
+
+    def __init__(self, scenario: Scenario, count: int, options: Options) -> None:
+        self._arena, self._reward = Arena(scenario, count, options), options.reward
+        self._begun = False
+        self.period = self._arena.period
+        """The seconds that one action covers."""
+        self.action_names = list(scenario.vehicle.commands)
+        self.observation_names = self._arena.task.names
+
+    def _spaces(self) -> tuple[Box, Box]:
+        observations, actions = len(self.observation_names), len(self.action_names)
+        return Box(-BOUND, BOUND, (observations,)), Box(-1, 1, (actions,))
+
+    def _restart(self, generator: np.random.Generator, episodes: Array) -> Array:
+        if generator is not self._arena.generator:
+            self._arena.seed(generator)
+        self._arena.restart(episodes)
+        self._begun = True
+        return self._arena.observe(fresh=True)[:, :-2].astype(np.float32)
+
+    def _advance(self, actions: Array) -> None:
+        if not self._begun:
+            raise gymnasium.error.ResetNeeded("Call reset() before step().")
+        self._arena.advance(actions)
+
+    def _own_rewards(self, actions: Array, ended: Array) -> Array:
+        assert self._reward
+        return np.asarray(self._reward(self._arena.signals() | {"ended": ended}, actions), float)
+
+
+class FlightEnv(_Flying, gymnasium.Env[Array, Array]):
+    """One vehicle. An episode terminates when it crashes or diverges."""
+
+    def __init__(self, scenario: Scenario, options: Options) -> None:
+        super().__init__(scenario, 1, options)
+        self.observation_space, self.action_space = self._spaces()
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
+        gymnasium.Env.reset(self, seed=seed)
+        return self._restart(self.np_random, np.zeros(1, int))[0], {}
+
+    def step(self, action: Array) -> tuple[Array, float, bool, bool, Info]:
+        self._advance(actions := np.asarray(action, float)[None])
+        seen = self._arena.observe()[0]
+        reward, ended = seen[-2:].tolist()
+        if self._reward:
+            reward = self._own_rewards(actions, np.array([ended != 0])).item()
+        truncated = self._arena.age.item() >= self._arena.length
+        return seen[:-2].astype(np.float32), reward, ended != 0, truncated, {}
+
+
+class FlightVectorEnv(_Flying, VectorEnv[Array, Array, Array]):
+    """Many vehicles in one compiled loop. One generator, and so one seed, serves them all."""
+
+    def __init__(
+        self, scenario: Scenario, num_envs: int, options: Options, autoreset: AutoresetMode | str
+    ) -> None:
+        try:
+            self._mode = AutoresetMode(autoreset)
+        except ValueError:
+            known = ", ".join(mode.value for mode in AutoresetMode)
+            raise InputError(f"choose from: {known}", "autoreset_mode") from None
+        super().__init__(scenario, num_envs, options)
+        self.num_envs, self.metadata = num_envs, {"autoreset_mode": self._mode}
+        self.single_observation_space, self.single_action_space = self._spaces()
+        self.observation_space, self.action_space = (
+            batch_space(s, num_envs) for s in self._spaces()
+        )
+        self._done = np.zeros(num_envs, bool)
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
+        """`options={"reset_mask": mask}` resets some environments only."""
+        VectorEnv.reset(self, seed=seed)
+        mask = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        if mask.shape != (self.num_envs,) or mask.dtype != bool or not (self._begun or mask.all()):
+            cause = f"expected {self.num_envs} booleans, all true at the first reset"
+            raise InputError(cause, "reset_mask")
+        self._done[mask] = False
+        return self._restart(self.np_random, np.flatnonzero(mask)), {}
+
+    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, Info]:
+        arena, finished = self._arena, np.flatnonzero(self._done)
+        if len(finished) and self._mode is AutoresetMode.DISABLED:
+            raise gymnasium.error.ResetNeeded(
+                'Reset what has ended, with options={"reset_mask": ...}.'
+            )
+        self._advance(actions := np.asarray(actions, float))
+        if len(finished):
+            arena.restart(finished)
+        seen = arena.observe()
+        observations, terminated = seen[:, :-2].astype(np.float32), seen[:, -1] != 0
+        rewards = self._own_rewards(actions, terminated) if self._reward else seen[:, -2]
+        rewards, truncated = (
+            np.where(self._done, 0.0, rewards.astype(float)),
+            arena.age >= arena.length,
+        )
+        self._done, info = terminated | truncated, {}
+        if self._mode is AutoresetMode.SAME_STEP and self._done.any():
+            finished, final = np.flatnonzero(self._done), np.full(self.num_envs, None, object)
+            for index in finished:
+                final[index] = observations[index]
+            info = {"final_obs": final, "final_info": {}}
+            info |= {f"_{name}": self._done for name in info}
+            observations, self._done = (
+                self._restart(self.np_random, finished),
+                ~np.ones_like(truncated),
+            )
+        return observations, rewards, terminated, truncated, info

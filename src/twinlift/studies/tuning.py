@@ -1,0 +1,188 @@
+"""Choose gains that track well over perturbed flights, and keep their margins."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+
+from twinlift.errors import InputError, TwinliftError, suggestion
+from twinlift.flight.flying import Progress
+from twinlift.flight.plan import plan_of
+from twinlift.flight.scenario import Scenario
+from twinlift.flight.variants import unit_of, written
+from twinlift.kernel import Array
+from twinlift.studies.linearization import Analysis, analyse, straight_flight
+from twinlift.studies.sweeps.rows import rows_of
+from twinlift.studies.sweeps.study import Study
+from twinlift.studies.sweeps.upsets import usual_upsets
+
+_FEEDBACK = ("*_p", "*_i", "*_d")
+_REACH = math.log(30)
+"""No gain moves by a greater factor than this logarithm's."""
+_RESTRAINT = 2e-3
+"""The cost of moving a gain, which keeps one that has no effect where it was."""
+_LEAST_DAMPING = 0.3
+_CUSHION = 0.02
+"""The search may approach its bounds from outside, so it aims this far inside the margins."""
+_MASS_ERROR = 0.1
+
+
+@dataclass(frozen=True)
+class Requirements:
+    gain_db: float
+    phase: float
+    damping: float
+    """Of every mode. It guards the loops that have no point at which to measure margins."""
+
+    def slack(self, analysis: Analysis) -> list[float]:
+        """Numbers of about one, which are all positive if the loop is good enough."""
+        slack = [_least_damping(analysis) - self.damping]
+        for margins in analysis.margins.values():
+            room = min(margins.gain or 100, 1 / (margins.gain_reduction or 0.01))
+            slack.append(math.log10(room) - self.gain_db / 20)
+            slack.append(abs(margins.phase or math.pi) - self.phase)
+        return slack
+
+
+def _least_damping(analysis: Analysis) -> float:
+    ratios = (mode.damping for mode in analysis.closed_modes)
+    return min((r for r in ratios if r is not None and math.isfinite(r)), default=1.0)
+
+
+def gains_of(scenario: Scenario, patterns: Sequence[str]) -> dict[str, float]:
+    """The present values of the keys that these names or patterns stand for."""
+    law = plan_of(scenario).loop.law
+    known = {f"control.{name}": value for name, value in law.gains.defaults.items()}
+    if not patterns:
+        found = {
+            k: v for k, v in known.items() if v > 0 and any(fnmatchcase(k, p) for p in _FEEDBACK)
+        }
+        if not found:
+            raise InputError(f"name the gains to tune. {suggestion('', known)}", "--gain")
+        return found
+    found = {}
+    for pattern in (f"control.{p.removeprefix('control.')}" for p in patterns):
+        if not (keys := [key for key in known if fnmatchcase(key, pattern)]):
+            raise InputError(f"no such gain. {suggestion(pattern, known)}", pattern)
+        found |= {key: known[key] for key in keys}
+    for key, value in found.items():
+        if value <= 0:
+            raise InputError("a gain is tuned by factors, so give it a start above zero", key)
+    return found
+
+
+class Tuner:
+    """Flights with even numbers guide the search. Those with odd numbers only judge its result."""
+
+    def __init__(
+        self, scenario: Scenario, patterns: Sequence[str], vary: Mapping[str, Any] | None, runs: int
+    ) -> None:
+        if "wanted.position.north" not in plan_of(scenario).loop.signals:
+            cause = "tuning needs a controller that follows a position"
+            raise InputError(cause, "control", scenario.document.source)
+        if not scenario.vehicle.floating:
+            raise InputError("a held vehicle follows no path; free it to tune", "body.fixed")
+        self._scenario, self.start = scenario, gains_of(scenario, patterns)
+        self.units = {key: unit_of(scenario, key) for key in self.start}
+        self.vary = dict(vary or _usual_perturbations(scenario))
+        for key in self.vary.keys() & self.start.keys():
+            raise InputError("a key cannot be both tuned and varied", key)
+        # The gains enter the study as keys, to make them symbols; each flight sets their values.
+        spans = {
+            key: f"uniform({0.8 * gain} {self.units[key]}, {gain} {self.units[key]})"
+            for key, gain in self.start.items()
+        }
+        study = Study.of(scenario, self.vary | spans, 2 * runs)
+        self._rows, self._numbers = rows_of(study.text), np.arange(2 * runs)
+        self._values, self._repeats = study.design.rows(range(2 * runs))
+        self._valid = self._fly(self.start, self._numbers)["outcome"] != "invalid"
+        if not (self._valid[::2].any() and self._valid[1::2].any()):
+            raise InputError("too few samples are valid vehicles; see `twinlift sweep`", "--vary")
+
+    def _fly(self, gains: Mapping[str, float], runs: Array) -> dict[str, Array]:
+        values = {key: column[runs] for key, column in self._values.items()}
+        values |= {key: np.full(len(runs), gain) for key, gain in gains.items()}
+        table = self._rows.table(runs, values, self._repeats[runs])
+        return {name: table[name].to_numpy() for name in table.column_names}
+
+    def _half(self, unseen: bool) -> Array:
+        return self._numbers[self._valid & (self._numbers % 2 == unseen)]
+
+    def tuned(self, gains: Mapping[str, float]) -> Scenario:
+        return self._scenario.changed({k: written(v, self.units[k]) for k, v in gains.items()})
+
+    def analysis(self, gains: Mapping[str, float]) -> Analysis:
+        scenario = self.tuned(gains)
+        return analyse(scenario, straight_flight(scenario))
+
+    def judged(self, gains: Mapping[str, float]) -> dict[str, Any]:
+        """How these gains do on the flights that the search never saw."""
+        flown = self._fly(gains, self._half(unseen=True))
+        completed = flown["outcome"] == "completed"
+        errors = flown["tracking_error"][completed]
+        return {
+            "tracking_error": float(errors.mean()) if len(errors) else None,
+            "completed": int(completed.sum()),
+            "runs": len(completed),
+            "margins": {axis: m.summary for axis, m in self.analysis(gains).margins.items()},
+        }
+
+    def _cost(self, gains: Mapping[str, float]) -> float:
+        """The logarithm of the mean error, where a failure counts as 100 m, or more if early."""
+        flown = self._fly(gains, self._half(unseen=False))
+        failure = 100 * (2 - flown["duration"] / self._scenario.run.duration)
+        errors = np.where(flown["outcome"] == "completed", flown.get("tracking_error", 0), failure)
+        return math.log(errors.mean() + 1e-12)
+
+    def search(
+        self, gain_db: float, phase: float, evaluations: int, progress: Progress | None
+    ) -> dict[str, float]:
+        """The best gains that COBYQA meets, to four digits, among those that keep the margins."""
+        from scipy.optimize import NonlinearConstraint, minimize
+
+        first = self.analysis(self.start)
+        if first.loop is None:
+            raise InputError("this controller gives no margins, so it cannot be tuned", "control")
+        # A mode of the airframe itself may be less damped than is asked of the loops.
+        own = [m.damping for m in first.modes if m.damping and m.damping > 0]
+        needs = Requirements(gain_db, phase, min([_LEAST_DAMPING, *(0.9 * d for d in own)]))
+        tried: dict[tuple[float, ...], tuple[float, list[float]]] = {}
+        start, unmet = np.array(list(self.start.values())), [-1.0] * len(needs.slack(first))
+
+        def trial(z: Array) -> tuple[float, list[float]]:
+            point = tuple(float(f"{gain:.4g}") for gain in start * np.exp(z))
+            if point not in tried:
+                gains = dict(zip(self.start, point, strict=True))
+                try:
+                    slack = needs.slack(self.analysis(gains))
+                except InputError:  # A gain is past the bounds of its key.
+                    slack = unmet
+                tried[point] = self._cost(gains) + _RESTRAINT * float(z @ z), slack
+                if progress:
+                    progress(len(tried) / evaluations)
+            return tried[point]
+
+        minimize(
+            lambda z: trial(z)[0],
+            np.zeros(len(start)),
+            method="COBYQA",
+            bounds=[(-_REACH, _REACH)] * len(start),
+            constraints=NonlinearConstraint(lambda z: trial(z)[1], _CUSHION, np.inf),
+            options={"maxfev": evaluations, "initial_tr_radius": 0.6, "final_tr_radius": 0.02},
+        )
+        sound = {point: cost for point, (cost, slack) in tried.items() if min(slack) >= 0}
+        if not sound:
+            raise TwinliftError(
+                f"None of the {len(tried)} sets of gains tried keeps these margins. "
+                "Ask for smaller margins, tune more gains, or allow more evaluations."
+            )
+        return dict(zip(self.start, min(sound, key=sound.__getitem__), strict=True))
+
+
+def _usual_perturbations(scenario: Scenario) -> dict[str, str]:
+    mass = dict(scenario.parts["body"])["mass"]
+    ends = (mass * (1 + sign * _MASS_ERROR) for sign in (-1, 1))
+    return {"body.mass": "uniform({} kg, {} kg)".format(*ends), **usual_upsets(scenario)}
