@@ -11,6 +11,7 @@ FORMS = {
     "tabs": "time\tthrust [gf]\n0\t1500,5\n0,5\t-2\n",
     "spaces": "time  thrust(gf)\n----  ----\n0  1500.5\n.5  -2\n",
     "letter case": "TIME,Thrust (gf)\n0,1500.5\n0.5,-2\n",
+    "capitals": "TIME (MS),THRUST (GF)\n0,1500.5\n500,-2\n",
     "title": "Прогон 3, bench 2\n\ntime,thrust (gf)\n0,1500.5\n0.5,-2\n",
     "blank rows": "time,thrust (gf),\n\n0,1500.5,\n,,\n0.5,-2,\n\n",
     "quoted": '"time","thrust (gf)"\n"0","1500,5"\n"0,5","−2"\n',
@@ -25,6 +26,13 @@ def read(tmp_path, text):
     return table.quantity(table.column("time"), "s"), table.quantity(table.column("thrust"), "N")
 
 
+@pytest.fixture(autouse=True, params=["short", "long"])
+def either_reader(request, monkeypatch):
+    """Long tables are split by another library, which must make no difference."""
+    if request.param == "long":
+        monkeypatch.setattr("twinlift.readers.table._LONG", 0)
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
     np.testing.assert_allclose(read(tmp_path, FORMS[form]), [[0, 0.5], [14.714878, -0.0196133]])
@@ -36,6 +44,8 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
         ("time,thrust\n0,1\n1,oops\n2,3\n", "line 3: 'oops'"),
         ("time,thrust\n0,1\n1,\n2,3\n", "line 3"),
         ("time,thrust\n0,oops\n1,2\n2,3\n", "line 2: 'oops'"),
+        ("time,thrust\n,1\n1,2\n2,3\n", "line 2"),
+        ("time,thrust\nn/a,1\n1,2\n2,3\n", "line 2: 'n/a'"),
         ("time,thrust\n0,\n1,2\n2,3\n", "line 2"),
         ("time,thrust\n0,1\n1,2,5\n2,3\n", "line 3"),
         ('time,thrust\n0,"1,500"\n1,2\n', "ambiguous"),

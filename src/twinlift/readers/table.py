@@ -5,8 +5,11 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,10 +23,13 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _DOTTED = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
 """A spreadsheet's error, such as #DIV/0!, is not a comment."""
+_MISSING = re.compile(r"|-+|n/?a|null|none|[-+]?inf|#.*", re.I)
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*(.*?)\s*[)\]]")
 _SUFFIXED = re.compile(r"(.+)[_ ](s|ms|us|m|cm|mm|deg|rad|N|Nm|Hz|V|A|rpm)", re.I)
 _SUFFIXES = {"n": "N", "nm": "Nm", "hz": "Hz", "v": "V", "a": "A"}
 _LINES_TO_SAMPLE = 300
+_LONG = 50_000
+"""From this many rows on, Arrow's reader repays the time that it takes to import."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,9 @@ class DataTable:
         filled = [i for i, line in enumerate(lines) if line.strip(' \t,;"')]
         sample = [lines[i] for i in filled[:_LINES_TO_SAMPLE]]
         self._delimiter, first = self._find_body(sample)
-        self.line_numbers = [i + 1 for i in filled[first:] if not _COMMENT.match(lines[i])]
+        self.line_numbers = [
+            i + 1 for i in filled[first:] if lines[i][0] != "#" or not _COMMENT.match(lines[i])
+        ]
         """The line of the file that each row came from."""
         self._rows = [lines[number - 1] for number in self.line_numbers]
         self.columns = self._read_header(sample[:first])
@@ -88,11 +96,7 @@ class DataTable:
                 ]
                 first = like.index(True)
                 # A first row with gaps or text in it still belongs, and must not be lost.
-                while (
-                    first
-                    and len(rows[first - 1]) == width
-                    and _NUMBER.fullmatch(rows[first - 1][0])
-                ):
+                while first and len(rows[first - 1]) == width and _is_data(rows[first - 1]):
                     first -= 1
                 return delimiter, first
         raise InputError("no rows with two or more columns of numbers were found", file=self.path)
@@ -136,16 +140,20 @@ class DataTable:
     def column(self, *names: str) -> Column:
         if found := self.find(*names):
             return found
-        listed = ", ".join(f"'{c.heading}'" for c in self.columns if c.heading) or "no headings"
-        raise InputError(f"no column is named '{names[0]}'. Found: {listed}", file=self.path)
+        raise InputError(f"no column is named '{names[0]}'. Found: {self.listing}", file=self.path)
+
+    @property
+    def listing(self) -> str:
+        return ", ".join(f"'{c.heading}'" for c in self.columns if c.heading) or "no headings"
 
     def quantity(
         self, column: Column, unit: str, assume: str | None = None, gaps: bool = False
     ) -> Array:
-        """A column in the SI `unit`. One that states none is in `assume`, or else in SI.
+        """A column in the SI `unit`. One that states none is in `assume`, or else in SI."""
+        return self.scale(column, unit, assume) * self.numbers(column, gaps)
 
-        An angle must state its unit, or have one assumed.
-        """
+    def scale(self, column: Column, unit: str, assume: str | None = None) -> float:
+        """What turns a column into `unit`. An angle must state its unit, or have one assumed."""
         given = column.unit or assume or unit
         if unit.startswith("rad") and not (column.unit or assume):
             fix = (
@@ -153,31 +161,64 @@ class DataTable:
             )
             raise InputError(f"a column of angles needs its unit: head it {fix}", file=self.path)
         try:
-            scale = factor(given, unit)
+            return factor(given, unit)
         except ValueError as error:
+            with suppress(ValueError):  # Some loggers write every heading in capitals.
+                return factor(given.lower() if given.isupper() else given, unit)
             raise InputError(f"column '{column.heading}': {error}", file=self.path) from None
-        return scale * self.numbers(column, gaps)
 
     def numbers(self, column: Column, gaps: bool = False) -> Array:
         """A column as written. With `gaps`, an empty cell or NaN gives NaN; otherwise an error."""
-        if self._delimiter == ";" and any("," in row for row in self._rows):
-            for row, cell in enumerate(self.texts(column)):
-                if _DOTTED.fullmatch(cell):
-                    cause = f"among decimal commas, '{cell}' is ambiguous. Do not group thousands"
-                    raise self.error(row, cause)
-        try:
-            values = np.loadtxt(
-                self._rows,
-                delimiter=self._delimiter,
-                usecols=column.index,
-                quotechar='"',
-                comments=None,
-                ndmin=1,
-            )
-            if np.isfinite(values).all():
+        with suppress(ValueError):
+            values = self._parsed(column)
+            if (~np.isinf(values) if gaps else np.isfinite(values)).all():
                 return values
-        except ValueError:
-            pass
+        return self._checked(column, gaps)
+
+    def _parsed(self, column: Column) -> Array:
+        """A column of plain numbers, at speed. Anything else raises `ValueError`."""
+        if self._cells is not None:
+            import pyarrow.compute as pc
+
+            cells = pc.utf8_trim_whitespace(self._cells[column.index])
+            if self._decimal_commas:
+                # A dot must now fail, so that `_checked` can tell what it means.
+                cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
+            return np.array(pc.cast(cells, "float64"))
+        if self._decimal_commas:
+            raise ValueError
+        options: dict[str, Any] = {"quotechar": '"', "comments": None, "ndmin": 1}
+        return np.loadtxt(self._rows, delimiter=self._delimiter, usecols=column.index, **options)
+
+    @cached_property
+    def _decimal_commas(self) -> bool:
+        return self._delimiter == ";" and any("," in row for row in self._rows)
+
+    @cached_property
+    def _cells(self) -> Any:
+        """The cells of a long table as Arrow strings, all split at once, if its rows are even."""
+        if len(self) < _LONG or not self._delimiter:
+            return None
+        import pyarrow as pa
+        from pyarrow import csv as arrow
+
+        names = [str(i) for i in range(len(self._split(self._rows[0], self._delimiter)))]
+        texts = dict.fromkeys(names, pa.string())
+        with suppress(pa.ArrowException):
+            cells = arrow.read_csv(
+                pa.py_buffer("\n".join(self._rows).encode()),
+                arrow.ReadOptions(column_names=names),
+                arrow.ParseOptions(delimiter=self._delimiter),
+                arrow.ConvertOptions(
+                    column_types=texts, strings_can_be_null=True, null_values=[""]
+                ),
+            )
+            if cells.num_rows == len(self) and len(names) >= len(self.columns):
+                return cells
+        return None
+
+    def _checked(self, column: Column, gaps: bool) -> Array:
+        """A column cell by cell, with the line and cause of whatever cannot be trusted."""
         cells = self.texts(column)
         commas = [cell for cell in cells if "," in cell]
         # In a file split at semicolons a comma is a decimal mark; elsewhere it may group thousands.
@@ -185,6 +226,9 @@ class DataTable:
         mixed = bool(commas) and any("." in cell for cell in cells)
         values = np.empty(len(cells))
         for row, cell in enumerate(cells):
+            if self._decimal_commas and _DOTTED.fullmatch(cell):
+                cause = f"among decimal commas, '{cell}' is ambiguous. Do not group thousands"
+                raise self.error(row, cause)
             if "," in cell and (doubtful or mixed):
                 raise self.error(
                     row, f"the comma in '{cell}' is ambiguous. Use a decimal point only"
@@ -207,6 +251,11 @@ class DataTable:
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"line {self.line_numbers[row]}: {cause}", file=self.path)
+
+
+def _is_data(row: Sequence[str]) -> bool:
+    first = next((cell for cell in row if not _MISSING.fullmatch(cell)), "")
+    return bool(_NUMBER.fullmatch(first))
 
 
 def _is_unit(cell: str) -> bool:
