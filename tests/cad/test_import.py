@@ -2,6 +2,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from cad_support import (
     CHORD,
@@ -248,3 +249,12 @@ def test_a_cad_spring_and_friction_give_the_textbook_swing(tmp_path):
     peak = flight["joints.j"].argmax()
     assert flight["time"][peak] == pytest.approx(np.pi / 20, rel=0.02)
     assert flight["joints.j"][peak] == pytest.approx(2 * (np.radians(30) - 0.1 / 4), rel=0.003)
+
+
+def test_a_sweep_varies_the_masses_and_stops_of_a_model_as_single_flights_do(cli, urdf):
+    cli("import", urdf, "--out", "hummer.toml", "--set", "run.duration=0.2")
+    cases = {"model.bodies.wing_L.mass": "150 mg", "model.wings.right.feather.stop": "30 deg"}
+    twinlift.sweep("hummer.toml", vary={key: f"[{v}]" for key, v in cases.items()}, out="swept")
+    swept = pq.read_table("swept/runs.parquet")["mean_lift"][0].as_py()
+    assert swept == pytest.approx(fly("hummer.toml", cases).summary["mean_lift"], rel=1e-3)
+    assert swept != pytest.approx(fly("hummer.toml").summary["mean_lift"], rel=1e-2)
