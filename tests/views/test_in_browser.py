@@ -89,6 +89,14 @@ def test_a_run_that_ends_in_nan_still_gets_its_report(browser, tmp_path):
         assert picture_at(page, 0.5) != picture_at(page, 1)
 
 
+def test_a_flight_shown_in_a_notebook_draws_its_plots_and_its_replay(browser, tmp_path):
+    (tmp_path / "cell.html").write_text(fly("flapper-stand")._repr_html_(), encoding="utf-8")
+    with opened(browser, tmp_path / "cell.html") as page:
+        frame = page.frames[1]
+        frame.wait_for_selector("body.drawn")
+        assert frame.inner_text("#clock") == "0.000 s"
+
+
 def test_the_vehicle_in_the_live_view_follows_a_new_setpoint(browser):
     hover = twinlift.load("bicopter", {"mission": []})
     with twinlift.view(hover, browser=False) as view, opened(browser, view.url) as page:

@@ -102,6 +102,22 @@ def test_one_wingbeat_shows_a_sine_stroke_and_pressure_at_three_quarters_of_a_re
     assert -20 < mean.y[0] < 0
 
 
+def test_the_terms_of_a_strip_wing_add_up_to_its_normal_force():
+    (chart,) = charts(fly("flapper-stand", {"wings.left.aero.kind": "strips"}), "wingbeat.force")
+    total, *terms = chart.series
+    assert [term.name for term in terms] == ["translation", "rotation", "added mass"]
+    assert sum(term.y for term in terms) == pytest.approx(total.y)
+
+
+def test_the_tilt_rotor_shows_its_modes_wind_power_and_battery():
+    flight = fly("tiltrotor")
+    named = {chart.name: chart for chart in charts(flight)}
+    assert named.keys() >= {"speed", "rotors.tilt", "wind", "power", "battery.charge"}
+    cruise = next(shading for shading in named["height"].shadings if shading.name == "cruise")
+    cruising = flight["time"][flight["mode"] == 1]
+    assert cruise.spans == [pytest.approx((cruising[0], cruising[-1]), abs=0.011)]
+
+
 def test_plot_returns_a_plotly_figure_of_the_signals_and_times_asked_for():
     flight = fly("bicopter")
     (trace,) = flight.plot("rate.y", between=(3, 4)).to_dict()["data"]

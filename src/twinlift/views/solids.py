@@ -29,7 +29,7 @@ class Solid:
     opacity: float = 1.0
 
 
-def numbers(points: Sequence[Sequence[Expr]]) -> Array:
+def _numbers(points: Sequence[Sequence[Expr]]) -> Array:
     return np.array(points, dtype=float).reshape(-1, 3)
 
 
@@ -53,7 +53,7 @@ class Geometry:
         """Where a load is drawn: amid the shape of its name, or at the link's centre of mass."""
         for shape in self._vehicle.shapes:
             if shape.link is link and shape.name == source:
-                points = numbers(shape.points)
+                points = _numbers(shape.points)
                 return (points.min(axis=0) + points.max(axis=0)) / 2
         massive = self._value(link.inertia.mass).item() > 0
         return self._value(link.inertia.center).ravel() if massive else np.zeros(3)
@@ -85,7 +85,7 @@ class Geometry:
             yield Solid(link, list(shell[:nose]), _NOSE)
 
     def _own(self, shape: Shape) -> Iterator[Solid]:
-        points, link = numbers(shape.points), shape.link
+        points, link = _numbers(shape.points), shape.link
         if shape.kind == "mesh":
             share = _MOST_MESH_FACES // sum(s.kind == "mesh" for s in self._vehicle.shapes)
             color = _SKIN if link.parent and link in self._plated else _BODY
@@ -102,7 +102,7 @@ class Geometry:
     def _disc_radius(self) -> float:
         discs = [shape for shape in self._vehicle.shapes if shape.kind == "disc"]
         radius = math.sqrt(9.81 * self._vehicle.mass / (len(discs) * math.pi * _DISC_LOADING))
-        hubs = np.vstack([self._in_root(disc.link, numbers(disc.points)) for disc in discs])
+        hubs = np.vstack([self._in_root(disc.link, _numbers(disc.points)) for disc in discs])
         gaps = np.linalg.norm(hubs[:, None] - hubs, axis=2)
         return float(np.min(0.45 * gaps[gaps > 0.1 * radius], initial=radius))
 
@@ -111,12 +111,12 @@ class Geometry:
         start, radius = self.anchor(link), self.size / 130
         shapes = [shape for shape in self._vehicle.shapes if shape.link is link]
         plates = [shape for shape in shapes if shape.kind == "plate"]
-        ends = [numbers(shape.points)[0] for shape in shapes if shape.kind == "foot"]
+        ends = [_numbers(shape.points)[0] for shape in shapes if shape.kind == "foot"]
         if link not in self._meshed and not (link.parent and plates):
             children = [child for child in self._vehicle.links.values() if child.parent is link]
             ends += [self._value(child.p_PL).ravel() for child in children]
-            ends += [numbers(shape.points)[0] for shape in shapes if shape.kind == "disc"]
-            outlines = (numbers(plate.points) for plate in plates)
+            ends += [_numbers(shape.points)[0] for shape in shapes if shape.kind == "disc"]
+            outlines = (_numbers(plate.points) for plate in plates)
             ends += [np.clip(start, points.min(axis=0), points.max(axis=0)) for points in outlines]
             ends.append(np.zeros(3))
         for end in ends:

@@ -9,7 +9,6 @@ from twinlift.kernel import Array
 from twinlift.views.chart import INK, Chart, Series
 from twinlift.views.scales import in_shown_units, scale_for
 from twinlift.views.signals import Signals
-from twinlift.views.solids import numbers
 from twinlift.views.thinning import evenly
 
 _MOST_POINTS, _MOST_WINGS = 400, 8
@@ -24,8 +23,7 @@ def charts(signals: Signals) -> list[Chart]:
         return []
     rows = signals.beat_rows(signals.beats[-1])
     rows = rows[evenly(len(rows), _MOST_POINTS)]
-    plates = [s for s in signals.vehicle.shapes if f"{s.name}.normal_force" in signals]
-    shapes = {shape.name: shape for shape in plates if shape.kind == "plate"}
+    shapes = {shape.name: shape for shape in signals.vehicle.shapes if len(shape.planform)}
     wings: dict[str, list[str]] = {}
     forces = {name: np.abs(signals[f"{name}.normal_force"][rows]) for name in shapes}
     for name, force in forces.items():
@@ -35,7 +33,7 @@ def charts(signals: Signals) -> list[Chart]:
     made = []
     for name, twins in list(wings.items())[:_MOST_WINGS]:
         beat = _Beat(signals, name, rows, f"{' and '.join(twins)} wing{'s' * (len(twins) > 1)}")
-        made += beat.charts() + beat.outline(shapes[name])
+        made += [*beat.charts(), beat.outline(shapes[name])]
     return made
 
 
@@ -68,12 +66,10 @@ class _Beat:
             self._chart("wingbeat.force", "Force on the wing, by term", "N", terms),
         ]
 
-    def outline(self, shape: Shape) -> list[Chart]:
-        """The wing's x axis is its normal, y runs along the span, and z back along the chord."""
-        corners = numbers(shape.points)
-        corners = np.vstack([corners, corners[0]])
+    def outline(self, shape: Shape) -> Chart:
+        corners = np.array([*shape.planform, shape.planform[0]], dtype=float)
         factor, unit = scale_for("m", np.abs(corners).max() / 10)
-        span, chord = factor * np.abs(corners[:, 1]), -factor * corners[:, 2]
+        span, chord = factor * corners.T
         series = [
             Series("outline", span, chord, color=INK),
             Series(
@@ -81,11 +77,11 @@ class _Beat:
             ),
         ]
         force = np.abs(self._values("normal_force"))
-        if f"{self._wing}.center_of_pressure.span" in self._signals and force.max() > 0:
+        if force.max() > 0:
             x = factor * self._values("center_of_pressure.span")
             y = -factor * self._values("center_of_pressure.chord")
             strong, mean = force > _WEAK * force.max(), np.array([x, y]) @ force / force.sum()
             series.append(Series("through the beat", x[strong], y[strong], "points", color=1))
             series.append(Series("mean, by force", mean[:1], mean[1:], "crosses", color=3))
         labels = ("Centre of pressure", f"From the root ({unit})", f"Ahead of the axis ({unit})")
-        return [Chart(*labels, series, note=self._note, to_scale=True, name="wingbeat.outline")]
+        return Chart(*labels, series, note=self._note, to_scale=True, name="wingbeat.outline")
