@@ -1,5 +1,6 @@
 """A part: one table of a scenario, with its parameters and its equations."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any, ClassVar
 
@@ -35,6 +36,9 @@ class Part(Table):
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         if "table" in vars(cls):
             PARTS.add(cls.table, cls)
+
+    def check_among(self, parts: Mapping[str, "Part"], engine: str) -> None:
+        """Refuse, with an `InputError`, what is wrong only beside these parts or on this engine."""
 
     def build(self, name: str, vehicle: Assembly) -> None:
         """Add links, states, commands, loads and signals. `name` is the table's dotted key.

@@ -48,6 +48,8 @@ class Scenario:
             if not isinstance(legs, list):
                 raise InputError("write each leg as [[mission]], in double brackets", "mission")
             self.mission = tuple(validate(Leg, leg, f"mission.{i}") for i, leg in enumerate(legs))
+            for part in self.parts.values():
+                part.check_among(self.parts, self.run.engine)
             self._check_start()
 
     def _check_start(self) -> None:

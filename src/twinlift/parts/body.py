@@ -1,5 +1,6 @@
 """The rigid body at the root of the vehicle."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from twinlift.assembly import Assembly, Order, Part
@@ -33,13 +34,15 @@ class Body(Part):
         require(len(set(self.free)) == len(self.free), "free names an axis twice")
         require(self.free or "pivot" not in self.model_fields_set, "a pivot needs `free` axes")
 
+    def check_among(self, parts: Mapping[str, Part], engine: str) -> None:
+        for needed in ("mass", "inertia"):
+            if getattr(self, needed) is None and "model" not in parts:
+                raise InputError("this key is required", f"body.{needed}")
+
     def build(self, name: str, vehicle: Assembly) -> None:
         root = Link(name)
         # A model weighs the root itself, with these keys over its own values.
         if "model" not in vehicle.parts:
-            for needed in ("mass", "inertia"):
-                if getattr(self, needed) is None:
-                    raise InputError("this key is required", f"{name}.{needed}")
             root.inertia = RigidInertia.of(self.mass, self.center_of_mass, self.inertia)
         if self.free:
             pivoted_base(vehicle, root, self.free, self.pivot)

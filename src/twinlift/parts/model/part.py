@@ -65,6 +65,10 @@ class Model(Part):
         except InputError as error:
             raise InputError(error.cause, error.key and f"model.{error.key}", error.file) from None
 
+    def check_among(self, parts: Mapping[str, Part], engine: str) -> None:
+        if self.contacts and engine != "mujoco":
+            raise InputError('contacts need run.engine = "mujoco"', "model.contacts")
+
     def build(self, name: str, vehicle: Assembly) -> None:
         source = self.source()
         source.warn()
