@@ -38,14 +38,14 @@ class Turning(Table):
 
 def default_turning(authority: Authority, delay: Expr) -> dict[str, Expr]:
     """The crossover is as high as the loop's delay and the actuators' speed allow."""
-    rate_p = ca.fmin(0.42 / delay, 2.3 * authority.jerk ** (1 / 3))
-    angle_p = rate_p / 3.2
+    rate_p = ca.fmin(0.5 / delay, 2.5 * authority.jerk ** (1 / 3))
+    angle_p = rate_p / 3.5
     # Above 2 jerk / rate_p, the acceleration cannot be taken back before the rate overshoots.
     acceleration = ca.fmin(0.5 * authority.acceleration, 1.3 * authority.jerk / rate_p)
     return {
         "angle_p": angle_p,
         "rate_p": rate_p,
-        "rate_i": rate_p**2 / 16,
+        "rate_i": rate_p**2 / 20,
         "max_rate": ca.fmin(0.8 * acceleration / angle_p, angle_p),
         "max_acceleration": acceleration,
         "max_integral": 0.5 * authority.acceleration,

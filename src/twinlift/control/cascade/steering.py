@@ -16,6 +16,8 @@ from twinlift.mechanics.rotation import norm
 
 _ESTABLISHED = 0.9
 """Share of the wanted airspeed at which a conversion is complete."""
+_HEADWAY = 1.0
+"""In m/s: the least ground speed of an airspeed leg, so that it always has a course."""
 _SLACK = 1.0
 """In m/s: the reference changes speed more gently once the vehicle trails it by this much."""
 
@@ -36,7 +38,9 @@ class Steering:
         law, obeys = self._law, 1 - self.phase.aborted
         aim = pursuit.aim(gains.max_speed, gains.max_acceleration)
         asked = ca.sumsqr(aim) > self._gains.cruise_above**2
-        aim = obeys * ca.if_else(law.wanted("holds_airspeed"), self._over_ground(aim), aim)
+        speed = norm(aim, STILL)
+        course = aim / speed
+        aim = obeys * self._over_ground(speed, course) * course
 
         enough = ca.fmin(_ESTABLISHED * norm(aim - self._air.wind, STILL), self._wing_speed)
         mode, converting = self.phase.advance(
@@ -46,14 +50,15 @@ class Steering:
             reached=self._air.speed > enough,
             sunk=law.measure("position.down") - height.position,
         )
+        winged = ca.logic_or(mode, asked * obeys)
         hovering = shortened(pursuit.pull(aim - pursuit.coming), gains.max_acceleration)
-        cruising = mode * self._air.blend
-        pull = hovering + cruising * (self._on_the_wing(pursuit, aim) - hovering)
+        cruising = winged * self._air.blend
+        pull = hovering + cruising * (self._on_the_wing(pursuit, aim, obeys * speed) - hovering)
         pursuit.slide(cruising * (1 - law.wanted("holds_position")))
         track = pursuit.advance(pull, obeys * law.wanted("acceleration", LEVEL), leash(gains))
 
         into_air = bearing(ca.if_else(mode, track.velocity, aim) - self._air.wind)
-        heading = ca.if_else(ca.logic_or(mode, asked * obeys), into_air, law.wanted("heading"))
+        heading = ca.if_else(winged, into_air, law.wanted("heading"))
         heading = self._sheltered(heading, track)
         return Guidance(track, heading, ca.if_else(converting, self._gains.height_integrator, 1))
 
@@ -70,20 +75,22 @@ class Steering:
         swung = upwind + ca.copysign(widest, _across(air, self._air.nose))
         return ca.if_else(exposed * (1 - self._law.wanted("holds_attitude")), swung, wanted)
 
-    def _over_ground(self, aim: Expr) -> Expr:
-        """The velocity along this course whose speed through the air is that of `aim`."""
-        airspeed = norm(aim, STILL)
-        course = aim / airspeed
-        spare = ca.fmax(airspeed**2 - _across(course, self._air.wind) ** 2, STILL)
-        return course * ca.fmax(ca.dot(course, self._air.wind) + ca.sqrt(spare), 1)
+    def _over_ground(self, speed: Expr, course: Expr) -> Expr:
+        """The ground speed along a course, for a wanted speed that may be an airspeed."""
+        wind = self._air.wind
+        spare = ca.sqrt(ca.fmax(speed**2 - _across(course, wind) ** 2, STILL))
+        carried = ca.fmax(ca.dot(course, wind) + spare, _HEADWAY)
+        holds = self._law.wanted("holds_airspeed") * (1 - self.phase.aborted)
+        return ca.if_else(holds, carried, speed)
 
-    def _on_the_wing(self, pursuit: Pursuit, aim: Expr) -> Expr:
+    def _on_the_wing(self, pursuit: Pursuit, aim: Expr, wanted_speed: Expr) -> Expr:
         """Speed and course change apart, so that a turn does not cut the corner and stall."""
-        speed, wanted = norm(pursuit.coming, STILL), norm(aim, STILL)
+        speed = norm(pursuit.coming, STILL)
         along = pursuit.coming / speed
         aside = _across(along, aim)
-        aside = ca.if_else(ca.dot(along, aim) < 0, ca.copysign(wanted, aside), aside)
-        faster = shortened(pursuit.pull(wanted - speed), self._gains.acceleration)
+        aside = ca.if_else(ca.dot(along, aim) < 0, ca.copysign(norm(aim, STILL), aside), aside)
+        lacking = self._over_ground(wanted_speed, along) - speed
+        faster = shortened(pursuit.pull(lacking), self._gains.acceleration)
         trailing = ca.dot(along, pursuit.velocity - self._law.measure("velocity", LEVEL))
         faster *= 1 - ramp(trailing * ca.copysign(1, faster), _SLACK, 2 * _SLACK)
         turn = shortened(pursuit.pull(aside), self._gains.turn_acceleration)

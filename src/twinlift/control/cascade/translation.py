@@ -43,7 +43,7 @@ def _defaults(velocity_p: Expr, correction: Expr, speed: Expr) -> dict[str, Expr
         "max_acceleration": correction / 2,
         "position_p": velocity_p / 3,
         "velocity_p": velocity_p,
-        "velocity_i": velocity_p**2 / 8,
+        "velocity_i": velocity_p**2 / 6,
         "max_correction": correction,
     }
 
@@ -51,7 +51,7 @@ def _defaults(velocity_p: Expr, correction: Expr, speed: Expr) -> dict[str, Expr
 def default_horizontal(airframe: Airframe, lag: Expr) -> dict[str, Expr]:
     """It leans by 22° at most to correct an error, and less if it is short of thrust."""
     spare = airframe.authorities["lift"].acceleration
-    return _defaults(0.45 / lag, min(0.4 * airframe.gravity, 2 * spare), 5.0)
+    return _defaults(0.55 / lag, min(0.4 * airframe.gravity, 2 * spare), 5.0)
 
 
 def default_vertical(airframe: Airframe, delay: Expr) -> dict[str, Expr]:

@@ -10,7 +10,7 @@ import numpy as np
 from twinlift.assembly.assembly import NED
 from twinlift.kernel import Array
 from twinlift.readers.table import DataTable
-from twinlift.schema import File, Length, Quantity, Table, Triple, Vector, key
+from twinlift.schema import File, Length, Quantity, Table, Triple, Vector, key, require
 
 Curve = Callable[[Array], Array]
 """Gives a row for each time. A path's has nine columns."""
@@ -52,6 +52,9 @@ class Waypoints(Table):
     points: tuple[Place, ...] = key("Visited in turn, with a stop at each")
     speed: Speed = key("Between points")
     acceleration: Annotated[float, Quantity("m/s^2", above=0)] = key("From and to rest", 1.0)
+
+    def model_post_init(self, _: object) -> None:
+        require(bool(self.points), "give at least one point")
 
     def path(self, here: Array, heading: float) -> Curve:
         places = [here, *np.array(self.points, dtype=float)]
