@@ -20,7 +20,7 @@ from twinlift.flight.scenario import Scenario
 from twinlift.kernel import Array, Struct
 from twinlift.plant.equilibrium import Flying
 from twinlift.plant.vehicle import Vehicle
-from twinlift.units import display, shown_in
+from twinlift.units import shown_in
 from twinlift.views.page import Page, asset, embedded
 from twinlift.views.scene import PLACE, STROBE_HZ, Scene
 
@@ -53,10 +53,10 @@ class LiveFlight:
     def __init__(self, scenario: Scenario, engine_for: Callable[[Vehicle], Engine]) -> None:
         plan, wind = plan_of(scenario, engine_for(scenario.vehicle)), Struct()
         blowing = ca.vertsplit(wind.vector("air.wind", NED))
-        air = scenario.parts["air"]
+        air: Any = scenario.parts["air"]
         vehicle = Vehicle(scenario.parts | {"air": air.model_copy(update={"wind": blowing})})
         self._plan = replace(plan, loop=Loop(vehicle, plan.loop.law, engine_for(vehicle), wind))
-        self._first_wind = dict(zip(wind, map(float, air.model_dump()["wind"]), strict=True))
+        self._first_wind = dict(zip(wind, air.wind, strict=True))
         self._scene = Scene(vehicle)
         self._columns = {name: i for i, name in enumerate(self._plan.loop.signals)}
         self.dials = self._dials(scenario)
@@ -120,8 +120,8 @@ class LiveFlight:
     def _goal(self) -> dict[str, float]:
         """The value of each setpoint that a dial may show."""
         now = self._now()
-        goal = {n: now.get(f"wanted.{n}", now[n]) if self._flyer.steps else now[n] for n in PLACE}
-        return now | goal | {"heading": now["euler.yaw"]} | self._held
+        wanted = {n: now[f"wanted.{n}"] for n in PLACE if f"wanted.{n}" in now and now["time"]}
+        return now | wanted | {"heading": now["euler.yaw"]} | self._held
 
     def frame(self, elapsed: float, speed: float) -> dict[str, Any]:
         """Fly on for so many seconds of the clock, and say what to show."""
@@ -129,7 +129,7 @@ class LiveFlight:
         now, goal, ending = self._now(), self._goal(), self._flyer.ending()
         winds = {name: self._flyer[f"parameter.{name}"] for name in self._first_wind}
         shown, remark = now, ""
-        hertz = now.get("wingbeat.frequency", 0) * (self._plan.loop.vehicle.phase is not None)
+        hertz = now["wingbeat.frequency"] if self._plan.loop.vehicle.periodic else 0
         if hertz * speed > 3 * STROBE_HZ and not ending and len(self._recent):
             shown = self._strobed(elapsed, now["time"] - 1 / hertz)
             remark = f"wings slowed {hertz / STROBE_HZ:.0f}×"
@@ -142,7 +142,7 @@ class LiveFlight:
             "dials": {name: (goal | winds)[name] for name in self.dials},
             "figures": _figures(now),
             "remark": remark,
-            "ending": " ".join((f"It has {ending[0]}.", ending[1])) if ending else "",
+            "ending": "It has {}. {}".format(*ending) if ending else "",
         }
 
     def _strobed(self, elapsed: float, since: float) -> dict[str, float]:
@@ -166,12 +166,12 @@ def _finite(row: Array) -> list[float]:
 
 
 def _figures(now: Mapping[str, float]) -> dict[str, str]:
-    places = {"North": now[PLACE[0]], "East": now[PLACE[1]], "Height": -now[PLACE[2]]}
+    north, east, down = (now[name] for name in PLACE[:3])
     return {
-        **{label: f"{round(value, 2) + 0.0:.2f} m" for label, value in places.items()},
+        "North": f"{north:z.2f} m",
+        "East": f"{east:z.2f} m",
+        "Height": f"{-down:z.2f} m",
         "Airspeed": f"{now['airspeed']:.2f} m/s",
-        **{
-            a.capitalize(): display(round(now[f"euler.{a}"], 3), "rad", 2)
-            for a in ("roll", "pitch")
-        },
+        "Roll": f"{math.degrees(now['euler.roll']):z.1f}°",
+        "Pitch": f"{math.degrees(now['euler.pitch']):z.1f}°",
     }

@@ -48,8 +48,8 @@ class Signals:
 
     @cached_property
     def cycles(self) -> Array:
-        """The count of wingbeats at each row, with its fraction. Without wings it stays at zero."""
-        if self.vehicle.phase is None:
+        """The count of wingbeats at each row, with its fraction. It is zero if none is resolved."""
+        if not self.vehicle.periodic:
             return np.zeros(len(self.time))
         turns = np.nan_to_num(self["wingbeat.phase"]) / math.tau
         # The frequency tells how often the phase wrapped, even if the log skips whole beats.
