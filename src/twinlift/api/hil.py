@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from twinlift.api.flights import Flight, simulate
+from twinlift import files
+from twinlift.api.flights import REPORT, Flight, simulate
 from twinlift.api.scenarios import Source, load
 from twinlift.bridges.board.interface import Interface
 from twinlift.bridges.board.link import opened
@@ -23,6 +24,7 @@ def hil(
     baud: int = BAUD,
     timeout: float = TIMEOUT,
     out: str | Path | None = None,
+    report: bool = True,
     force: bool = False,
     progress: Progress | None = None,
 ) -> Flight:
@@ -38,7 +40,7 @@ def hil(
     scenario = load(scenario)
     interface = Interface.of(plan_of(scenario))
     if out is not None:
-        storage.claim_folder(out, force)
+        files.claim(storage.claim_folder(out, force) / REPORT, force)
     with opened(port, baud, timeout, patience=interface.period / 10) as link:
         board = (Paced if paced else Lockstep)(link, interface)
         # The log stays in memory, since a write to disk would cost deadlines.
@@ -46,5 +48,5 @@ def hil(
     flight.summary["link"] = board.summary
     flight.summary["notices"] += board.notices
     if out is not None:
-        flight.save(out, force=force)
+        flight.save(out, report=report, force=force)
     return flight

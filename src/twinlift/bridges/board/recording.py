@@ -12,16 +12,16 @@ from twinlift.flight.flying import fly
 from twinlift.flight.log import Log
 from twinlift.flight.loop import Loop
 from twinlift.flight.plan import Plan
-from twinlift.kernel import Array
+from twinlift.kernel import Array, column
 
 MOST_TICKS = 50_000
 
 
-def recorded(plan: Plan, interface: Interface) -> Array:
-    """A row a tick: the measurements, the setpoints, and every command of the vehicle."""
+def recorded(plan: Plan, interface: Interface) -> tuple[Array, Array]:
+    """Two tables with a row a tick: the inputs beside the commands, and the memory before it."""
     law, vehicle = copy(plan.loop.law), plan.loop.vehicle
-    inputs = ca.vertsplit(interface.symbols(law))
-    law.signals = {f"input {i}": Signal(symbol, "") for i, symbol in enumerate(inputs)}
+    taps = ca.vertsplit(column([law.memory.symbols, interface.symbols(law)]))
+    law.signals = {f"tap {i}": Signal(symbol, "") for i, symbol in enumerate(taps)}
     vars(law).pop("outputs", None)
     loop = Loop(vehicle, law)
 
@@ -38,4 +38,6 @@ def recorded(plan: Plan, interface: Interface) -> Array:
     names = [*law.signals, *(f"command.{name}" for name in vehicle.commands)]
     ticks = -(-summary["steps"] // every)
     rows = log.rows[:ticks, [list(loop.signals).index(name) for name in names]]
-    return rows[np.isfinite(rows).all(axis=1)]
+    memory, exchanges = np.hsplit(rows, [len(law.memory)])
+    sound = np.isfinite(exchanges).all(axis=1)
+    return exchanges[sound], memory[sound]

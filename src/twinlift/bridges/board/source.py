@@ -17,6 +17,8 @@ from twinlift.kernel import Array, column
 from twinlift.parts.pwm import Pwm
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_REPLAYED = 0.1
+"""Seconds for which the self-test runs on its own state, before it takes the recorded one."""
 _MEANINGS = {
     "wanted.holds_position": "1 to go to the position, 0 to fly at the velocity",
     "wanted.holds_height": "1 to hold position.down even so",
@@ -53,6 +55,8 @@ def controller_files(scenario: Scenario, precision: Precision) -> dict[str, str]
     ]
     outputs = _members([*zip(interface.commands, ranges, strict=True), *interface.signals.items()])
     commands = outputs[: len(ranges)]
+    state = _members([(name, law.units.get(name, "")) for name in law.memory])
+    stretch = max(1, round(_REPLAYED / law.period))
     files = render(
         _TEMPLATES,
         scenario=scenario,
@@ -64,14 +68,19 @@ def controller_files(scenario: Scenario, precision: Precision) -> dict[str, str]
         outputs=outputs,
         commands=commands,
         spans=[float(c.high - c.low) for c in vehicle.commands.values()],
-        state=_members([(name, law.units.get(name, "")) for name in law.memory]),
+        state=state,
+        stretch=stretch,
         gains=_members([(name, law.units[name]) for name in law.gains]),
         defaults=list(law.gains.defaults.values()),
         channels=_members(
             [(n.removeprefix("pwm."), f"for {c.command}") for n, c in channels.items()]
         ),
     )
-    return files | {"recorded.csv": _table([*inputs, *commands], recorded(plan, interface))}
+    exchanges, memory = recorded(plan, interface)
+    return files | {
+        "recorded.csv": _table([*inputs, *commands], exchanges),
+        "recorded_state.csv": _table(state, memory[stretch::stretch]),
+    }
 
 
 def _tick(plan: Plan, interface: Interface) -> ca.Function:

@@ -13,7 +13,7 @@ selftest: selftest.o libcontroller.a
 	$(CC) $(FLAGS) $^ -lm -o $@
 
 test: selftest
-	./selftest recorded.csv
+	./selftest
 
 clean:
 	$(RM) controller.o hil_link.o selftest.o libcontroller.a selftest
