@@ -12,6 +12,7 @@ from twinlift.flight.document import built_ins
 def measure() -> Iterator[Row]:
     cases = {name: [name] for name in built_ins()}
     cases["bicopter, for an hour"] = ["bicopter", "--set", "run.duration=1 h"]
+    cases["flapper, for ten minutes"] = ["flapper", "--set", "run.duration=10 min"]
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for case, scenario in cases.items():
