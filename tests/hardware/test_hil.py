@@ -106,6 +106,15 @@ def test_a_board_that_forgets_the_greeting_does_not_fly_on_from_a_blank_state(bo
         assert "the board restarted" in twinlift.hil(hop, url, timeout=30).summary["cause"]
 
 
+def test_a_controller_that_meets_nan_ends_the_flight(board, hop):
+    def all_nan(encoded):
+        (frame,) = Decoder().feed(encoded)
+        return frame._replace(payload=b"\xff" * len(frame.payload)).encoded()
+
+    with wire(board, to_board=changing({11}, all_nan)) as url:
+        assert "not finite" in twinlift.hil(hop, url, timeout=30).summary["cause"]
+
+
 def test_paced_flight_holds_the_commands_through_a_lost_frame(board, hop):
     with wire(board, to_computer=changing({31}, lost)) as url:
         flight = twinlift.hil(hop, url, paced=True, timeout=30)
