@@ -12,14 +12,14 @@ from functools import cached_property
 import casadi as ca
 import numpy as np
 
+from twinlift.assembly.assembly import XYZ
 from twinlift.kernel import Array, Expr, column, evaluate
 from twinlift.mechanics.rotation import conjugate, multiply, rotation_matrix, vector
 from twinlift.plant.beat_model import RIGID, BeatModel
 
-READINGS = [
-    *("forward", "right", "down", "roll", "pitch", "heading"),
-    *("velocity.forward", "velocity.right", "velocity.down", "rate.x", "rate.y", "rate.z"),
-]
+LEVEL = ("forward", "right", "down")
+READINGS = [*LEVEL, "roll", "pitch", "heading", *(f"velocity.{c}" for c in LEVEL)]
+READINGS += [f"rate.{c}" for c in XYZ]
 PLACE, TILT, HEADING, VELOCITY = [0, 1, 2], [3, 4], 5, [6, 7, 8]
 
 _FORGOTTEN, _LONGEST_MEMORY = 0.05, 6
@@ -91,14 +91,14 @@ class Regulator:
         return [i for i in range(len(self.F)) if self.steers or i != HEADING]
 
     @cached_property
-    def _sizes(self) -> tuple[Array, Array]:
+    def sizes(self) -> tuple[Array, Array]:
         """Of each state and each command."""
         commands = np.diag(self.effort) ** -0.5
         return np.append(self.tolerances, np.resize(commands, len(self.F) - RIGID)), commands
 
     @cached_property
     def K(self) -> Array:
-        kept, (states, commands) = self._kept, self._sizes
+        kept, (states, commands) = self._kept, self.sizes
         F = (self.F * states / states[:, None])[np.ix_(kept, kept)]
         G = (self.G * commands / states[:, None])[kept]
         R = self.effort * commands * commands[:, None]
@@ -110,7 +110,7 @@ class Regulator:
     def _following(self, change: Array) -> tuple[Array, Array]:
         """The cheapest z and u, with no error in place or heading, that make z `change` a beat."""
         free = [i for i in range(len(self.F)) if i not in (*PLACE, HEADING)]
-        kept, (states, commands) = self._kept, self._sizes
+        kept, (states, commands) = self._kept, self.sizes
         sizes = np.append(states[free], commands)
         system = np.hstack([(self.F - np.eye(len(self.F)))[:, free], self.G]) * sizes
         rows = 1 / states[kept, None]

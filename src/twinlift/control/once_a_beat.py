@@ -10,20 +10,54 @@ import numpy as np
 from twinlift.control.law import Controller, Law
 from twinlift.errors import InputError
 from twinlift.kernel import Array, Expr, column, evaluate
-from twinlift.mechanics.rotation import ORIGIN, clamp
-from twinlift.plant.beat_model import DEMANDS, BeatModel, beat_model
+from twinlift.mechanics.rotation import ORIGIN, clamp, matrix, norm
+from twinlift.plant.beat_model import DEMANDS, RIGID, BeatModel, beat_model
 from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.linear import LinearLoop, departures
 from twinlift.plant.trim import trimmed
 from twinlift.plant.vehicle import Vehicle, assemble
+from twinlift.schema import Frequency, key
 
 _FEWEST_TICKS = 4
+
+
+class BeatController(Controller):
+    """What the controllers of flappers share."""
+
+    rate: Frequency = key("How often it samples its sensors", 1000.0)
+
+    def hover_model(self, vehicle: Vehicle) -> BeatModel:
+        """The vehicle hovering in calm air, facing north. One that cannot be flown is refused."""
+        if vehicle.phase is None:
+            raise InputError(f"{self.kind} needs flapping wings or [averaged]", "control.kind")
+        air = vehicle.parts["air"].model_copy(update={"wind": ORIGIN})
+        calm = assemble({**vehicle.parts, "air": air})
+        model = beat_model(calm, trimmed(calm, Flying()))
+        if missing := [axis for axis in DEMANDS[:3] if axis not in model.axes]:
+            cause = f"no command sets this vehicle's {' or '.join(missing)}"
+            raise InputError(f"{cause}. Give it a [gimbal], or stroke commands", "control.kind")
+        if self.rate * model.period < _FEWEST_TICKS:
+            least = math.ceil(_FEWEST_TICKS / model.period)
+            cause = f"a mean over a wingbeat needs {_FEWEST_TICKS} samples: at least {least} Hz"
+            raise InputError(cause, "control.rate")
+        return model
+
+
+def along(heading: Expr) -> Expr:
+    return column([ca.cos(heading), ca.sin(heading)])
+
+
+def turned_to(nose: Expr) -> Expr:
+    """The matrix from level axes along the nose, which is north and east, to world axes."""
+    north, east = ca.vertsplit(nose / norm(nose, 1e-6))
+    return matrix([[north, -east, 0], [east, north, 0], [0, 0, 1]])
 
 
 class OnceABeat:
     """Write one beat's step with `mean`, `state` and `update`, and then call `finish`.
 
-    Those give stand-in symbols, so that the step can be linearised apart from the ticks.
+    Those give stand-in symbols, so that the step can be linearised apart from the ticks. A
+    measurement or setpoint that the step uses directly is the one at the end of the beat.
     """
 
     def __init__(self, law: Law, vehicle: Vehicle) -> None:
@@ -57,6 +91,10 @@ class OnceABeat:
         total = self._total(name, value, components, unit)
         self._means.append((symbols, value, total * (1 / ca.fmax(self._elapsed, 1e-9))))
         return symbols
+
+    def latched(self, state: Expr) -> Expr:
+        """A `state`, for use at every tick."""
+        return next(kept for symbols, kept in self._states if symbols is state)
 
     def state(self, name: str, start: Expr, components: Iterable[str] = (), unit: str = "") -> Expr:
         """Memory, as the last beat left it."""
@@ -121,8 +159,8 @@ class _Step:
         """The loop from beat to beat, broken where the commands enter the vehicle."""
         model = beat_model(vehicle, trim)
         A, B, C = model.sensed
-        F, G = self._slopes(law, vehicle, trim)
-        controller = np.hstack([G @ C, F])
+        F, G, H = self._slopes(law, vehicle, trim)
+        controller = np.hstack([G @ C + H @ np.eye(len(model.A), len(A)), F])
         commands = controller[self.rows]
         closed = np.vstack([np.hstack([A, np.zeros((len(A), len(F)))]) + B @ commands, controller])
         demands, spread = model.allocation()
@@ -140,8 +178,8 @@ class _Step:
             model.period,
         )
 
-    def _slopes(self, law: Law, vehicle: Vehicle, trim: Equilibrium) -> tuple[Array, Array]:
-        """How the next states change with the states, and with the means of the root's."""
+    def _slopes(self, law: Law, vehicle: Vehicle, trim: Equilibrium) -> tuple[Array, ...]:
+        """How the next states change with the states, the root's means, and what is sampled."""
         model, flying = beat_model(vehicle, trim), trim.flying
         known = {**trim.state, **model.means}
         asked = flying.base | {"holds_position": 1.0, "heading": flying.heading}
@@ -149,39 +187,16 @@ class _Step:
         point = [known.get(name, 0.0) for name in law.measured]
         point += [*(asked.get(name, 0.0) for name in law.setpoints), *law.gains.pack()]
         point += [*evaluate(law.starts, given, [*point, *law.memory.pack()]).ravel()]
-        root = column(law.measured[n] if n in law.measured else ca.SX.sym(n) for n in model.means)
+        root, sampled = (
+            column(law.measured[n] if n in law.measured else ca.SX.sym(n) for n in names)
+            for names in (model.means, departures(vehicle).names[RIGID:])
+        )
         readings = evaluate(ca.jacobian(self.averaged, root), given, point)
         states, means = (evaluate(e, given, point).ravel() for e in (self.kept, self.averaged))
         states[self.rows] = vehicle.u.pack(trim.commands)
-        slopes = evaluate(
-            ca.jacobian(self.after, ca.vertcat(self.states, self.means)),
-            column([given, self.states, self.means, self.duration]),
-            [*point, *states, *means, model.period],
+        given = column([given, self.states, self.means, self.duration])
+        F, G, H = (
+            evaluate(ca.jacobian(self.after, by), given, [*point, *states, *means, model.period])
+            for by in (self.states, self.means, sampled)
         )
-        return slopes[:, : len(states)], slopes[:, len(states) :] @ readings
-
-
-def hover_model(vehicle: Vehicle, control: Controller) -> BeatModel:
-    """The vehicle hovering in calm air, facing north. One that cannot be flown is refused."""
-    if vehicle.phase is None:
-        raise InputError(f"{control.kind} needs flapping wings or [averaged]", "control.kind")
-    air = vehicle.parts["air"].model_copy(update={"wind": ORIGIN})
-    calm = assemble({**vehicle.parts, "air": air})
-    model = beat_model(calm, trimmed(calm, Flying()))
-    if missing := [axis for axis in DEMANDS[:3] if axis not in model.axes]:
-        cause = f"no command sets this vehicle's {' or '.join(missing)}"
-        raise InputError(f"{cause}. Give it a [gimbal], or commands for each wing", "control.kind")
-    if control.rate * model.period < _FEWEST_TICKS:
-        least = math.ceil(_FEWEST_TICKS / model.period)
-        cause = f"a mean over a wingbeat needs {_FEWEST_TICKS} samples: at least {least} Hz"
-        raise InputError(cause, "control.rate")
-    return model
-
-
-def response_time(model: BeatModel) -> float:
-    """From a tilt to the moment that answers it: a beat, the sensors' delay, the actuators' lag."""
-    commands = model.vehicle.commands.values()
-    lags = np.array([float(command.lag + command.delay) for command in commands])
-    shares = np.linalg.norm(model.authority[1:3] * model.room, axis=0)
-    delay = max(model.vehicle.sensor_delays.values(), default=0.0)
-    return model.period + delay + float(lags @ shares / shares.sum())
+        return F, G @ readings, np.pad(H, ((0, 0), (RIGID, 0)))

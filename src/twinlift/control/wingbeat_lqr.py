@@ -1,93 +1,39 @@
 """Fly any flapper, with a regulator that is synthesised from its own hover.
 
 The regulator follows a target that moves at a commanded velocity and rate of turn. Steady wind, or
-an error in the model, leaves the vehicle a steady distance from that target. A slower loop moves
-the target until the vehicle is on its path, which is the integral action. The distance tells the
-wind, and so the slower loop never asks for more airspeed than the vehicle has.
+an error in the model, leaves the vehicle drifted from that target. A slower loop moves the target
+until the vehicle is on its path, which is the integral action. The drift tells the wind, and so
+the slower loop never asks for more airspeed than the vehicle has, and never winds up.
 """
 
-from dataclasses import replace
+import math
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import casadi as ca
 import numpy as np
 
-from twinlift.assembly.assembly import NED, XYZ
-from twinlift.control.beat_regulator import (
-    HEADING,
-    PLACE,
-    READINGS,
-    TILT,
-    VELOCITY,
-    Regulator,
-    lean_and_nose,
-    measured_model,
-)
-from twinlift.control.law import Controller, Law
-from twinlift.control.once_a_beat import OnceABeat, hover_model, response_time
-from twinlift.control.reference import shaped, shortened
-from twinlift.kernel import Array, Expr, column
-from twinlift.mechanics.rotation import clamp
-from twinlift.plant.beat_model import RIGID, BeatModel
+from twinlift.assembly.assembly import EULER, NED, XYZ
+from twinlift.control.beat_design import Design, P, Tolerances
+from twinlift.control.beat_regulator import HEADING, LEVEL, PLACE, READINGS, lean_and_nose
+from twinlift.control.law import Law
+from twinlift.control.once_a_beat import BeatController, OnceABeat, along, turned_to
+from twinlift.control.reference import Pursuit, Reference, shortened
+from twinlift.kernel import Array, Expr, column, evaluate
+from twinlift.mechanics.rotation import clamp, norm, to_euler, vector
+from twinlift.plant.beat_model import RIGID
 from twinlift.plant.equilibrium import Flying
 from twinlift.plant.vehicle import Vehicle
-from twinlift.schema import Frequency, Quantity, Table, key
+from twinlift.schema import Quantity, key
 
-_STEADY_SHARE = 0.75
-"""Of each command's room, for steady flight. The rest is kept to stay upright with."""
-_MOST_TILT, _LEAST_TURN = 0.5, 0.2
-"""In rad, where a linear model ends; in rad/s, the slowest turn that is worth steering with."""
-_LEVEL, _NORTH_EAST = ("forward", "right", "down"), NED[:2]
-P = {
-    "w": 0.3,
-    "tilt": 0.1,
-    "pos": 1.0,
-    "vel": 1.0,
-    "rate": 1.0,
-    "eff": 1.0,
-    "outer": 0.25,
-    "head": 2,
-}
+_NEGLIGIBLE = 1e-4
+"""A gain is left out if, at the tolerance of its input, it moves a command less than this share."""
 
 
-class Tolerances(Table):
-    """Departures that cost the same. A smaller one is corrected harder."""
-
-    position: Annotated[float | None, Quantity("m", above=0)] = key("Of position", None)
-    velocity: Annotated[float | None, Quantity("m/s", above=0)] = key("Of velocity", None)
-    tilt: Annotated[float | None, Quantity("rad", above=0)] = key("Of roll and pitch", None)
-    heading: Annotated[float | None, Quantity("rad", above=0)] = key("Of heading", None)
-    rate: Annotated[float | None, Quantity("rad/s", above=0)] = key("Of the body's rates", None)
-    command: Annotated[float, Quantity(above=0)] = key(
-        "Of each command, as a share of the way from its trim to its nearer limit", 1.0
-    )
-
-    def regulator(self, model: BeatModel, pace: float) -> Regulator:
-        """The defaults describe one manoeuvre: a small tilt, made at this `pace` in rad/s."""
-        gravity, tilt = float(model.vehicle.gravity), P["tilt"]
-        sizes = [self.position or P["pos"] * gravity * tilt / pace**2] * 3
-        sizes += [self.tilt or tilt] * 2 + [self.heading or P["head"] * tilt]
-        sizes += [self.velocity or P["vel"] * gravity * tilt / pace] * 3
-        sizes += [self.rate or P["rate"] * tilt * pace] * 3
-        push = model.authority / (P["eff"] * tilt * np.array([[gravity], *[[pace**2]] * 3]))
-        effort = push.T @ push + np.diag((self.command * model.room) ** -2.0)
-        steering = Regulator(*measured_model(model), model.period, np.array(sizes), effort, True)
-        if "yaw" in model.axes and _top(model, *steering.steady([HEADING])) > _LEAST_TURN:
-            return steering
-        return replace(steering, steers=False)
-
-
-def _top(model: BeatModel, z: Array, u: Array) -> float:
-    """The most of a steady motion that the commands and the linear model allow, any way round."""
-    commands = np.linalg.norm(u, axis=1) / (_STEADY_SHARE * model.room)
-    return float(1 / max(commands.max(), np.linalg.norm(z[TILT], 2) / _MOST_TILT, 1e-9))
-
-
-class WingbeatLqr(Controller):
+class WingbeatLqr(BeatController):
     """A regulator for any flapper, synthesised from its hover. It acts once a wingbeat."""
 
     kind: Literal["wingbeat-lqr"] = "wingbeat-lqr"
-    rate: Frequency = key("How often it samples its sensors", 1000.0)
     bandwidth: Annotated[float | None, Quantity("Hz", above=0)] = key(
         "Sets the default tolerances; by default, from the wingbeat and the lags", None
     )
@@ -98,71 +44,142 @@ class WingbeatLqr(Controller):
     max_acceleration: Annotated[float | None, Quantity("m/s^2", above=0)] = key(
         "Toward a setpoint that jumps; by default, from the commands' room", None
     )
+    reads_actuators: bool = key("Whether the robot measures its servos and wingbeat", True)
 
     def design(self, law: Law, vehicle: Vehicle, hover: Flying) -> None:
-        model = hover_model(vehicle, self)
-        pace = (
-            P["w"] / response_time(model) if self.bandwidth is None else 2 * np.pi * self.bandwidth
-        )
-        regulator = self.tolerance.regulator(model, pace)
-        gravity, names = float(vehicle.gravity), list(vehicle.commands)
-        trim = vehicle.u.pack(model.trim.commands)
-        z_v, u_v = regulator.steady(PLACE)
-        by_velocity = regulator.feed_forward(z_v, u_v)
-        by_acceleration = regulator.feed_forward(*regulator.accelerating())
-        top = min(_top(model, z_v[:, :2], u_v[:, :2]), 10 * gravity / pace)
-        top = law.gain("max_speed", top if self.max_speed is None else self.max_speed, "m/s")
-        brisk = min(0.15 * gravity, 0.3 * _top(model, 0 * z_v, by_acceleration))
-        brisk = brisk if self.max_acceleration is None else self.max_acceleration
-        brisk = law.gain("max_acceleration", brisk, "m/s^2")
-        closing = law.gain("closing", P["outer"] * pace, "1/s")
+        model = self.hover_model(vehicle)
+        pace = P["w"] / model.response_time if self.bandwidth is None else math.tau * self.bandwidth
+        _Writer(self, Design(model, self.tolerance, pace), law, vehicle).write(hover)
 
-        def gains(name: str, matrix: Array, columns: list[str], sizes: Array) -> Expr:
-            out = ca.SX.zeros(*matrix.shape)
-            for i, j in np.argwhere(np.abs(matrix * sizes) > 1e-4 * model.room[:, None]).tolist():
-                out[i, j] = law.gain(f"{name}.{names[i]}.{columns[j]}", matrix[i, j])
-            return out
 
-        beat = OnceABeat(law, vehicle)
-        T = beat.duration
-        reference = shaped(law, 2 * closing, 0.9 * top, brisk)
-        late = vehicle.sensor_delays.get("position.north", 0.0)
-        gap = law.measure("position", NED) - reference.position + late * reference.velocity
-        error = beat.mean("error", gap, NED, "m")
-        v_ref = beat.mean("wanted.velocity", reference.velocity, NED, "m/s")
-        a_ref = beat.mean("wanted.acceleration", reference.acceleration, NED, "m/s^2")
-        lean, nose = lean_and_nose(law.measure("attitude", "wxyz"), model.attitude)
-        lean, nose = (
-            beat.mean("lean", lean, ("roll", "pitch")),
-            beat.mean("nose", nose, _NORTH_EAST),
+class _Writer:
+    """Writes the law. Vectors are in world axes, and `R` turns those along the heading to them."""
+
+    def __init__(self, table: WingbeatLqr, design: Design, law: Law, vehicle: Vehicle) -> None:
+        self.table, self.design, self.law, self.vehicle = table, design, law, vehicle
+        self.beat, self.model = OnceABeat(law, vehicle), design.model
+        self.trim = vehicle.u.pack(self.model.trim.commands)
+        self.closing = law.gain("closing", P["outer"] * design.pace, "1/s")
+        self.top, self.brisk = (
+            law.gain(name, getattr(design if getattr(table, name) is None else table, name), unit)
+            for name, unit in (("max_speed", "m/s"), ("max_acceleration", "m/s^2"))
         )
-        nose = nose / ca.sqrt(ca.sumsqr(nose) + 1e-12)
-        R = ca.blockcat([[nose[0], -nose[1], 0], [nose[1], nose[0], 0], [0, 0, 1]])
+        self.idle = 0
+        if "on_ground" in vehicle.signals:
+            self.idle = law.wanted("landing") * law.measure("on_ground")
+
+        attitude = law.measure("attitude", "wxyz")
+        lean, self.nose_now = lean_and_nose(attitude, self.model.attitude)
+        self.lean = self.beat.mean("lean", lean, EULER[:2])
+        self.R = turned_to(self.beat.mean("nose", self.nose_now, NED[:2]))
+
+    def write(self, hover: Flying) -> None:
+        beat, design, law, R = self.beat, self.design, self.law, self.R
+        # A flight starts in trim, so the law starts as if it had been hovering in that wind.
+        wind = self.vehicle.value(self.vehicle.wind_W, hover.base, {})[:2, 0]
+        headwind = evaluate(turned_to(along(hover.heading)))[:2, :2].T @ wind
+        sent = self.trim - design.cruise[1][:, :2] @ headwind
+        drift = np.append(np.linalg.pinv(design.wind_by_drift) @ headwind, 0)
+
+        drift, v, a = self._guidance(wind, evaluate(turned_to(along(hover.heading)) @ drift))
         velocity = beat.mean("velocity", law.measure("velocity", NED), NED, "m/s")
         rate = beat.mean("rate", law.measure("rate", XYZ), XYZ, "rad/s")
+        rate -= vector([self.model.means[f"rate.{c}"] for c in XYZ])
+        held = beat.commands("held", sent)
+        past = self._past_commands(held, sent)
+        swung, steering = self._steering() if design.regulator.steers else (0, 0)
 
-        K = regulator.K
-        offset = beat.state("target", 0, NED, "m")
-        reach = 1 / (np.abs(K[:, PLACE]) / (2 * model.room[:, None])).max(axis=0)
-        away = clamp(R.T @ (error - offset), -reach, reach)
-        still = z_v.copy()
-        still[VELOCITY] = 0
-        by_wind = regulator.feed_forward(still, u_v)[:, :2] / model.room[:, None]
-        W = np.linalg.lstsq(by_wind, K[:, :2] / model.room[:, None], rcond=1e-3)[0]
-        wind = beat.state("wind", 0, _NORTH_EAST, "m/s")
-        wind = beat.update(wind, wind + T * closing * (R[:2, :2] @ (W @ away[:2]) - wind))
-        v = v_ref - closing * error
-        v = column([wind + shortened(v[:2] - wind, top), clamp(v[2], -top, top)])
-        beat.update(offset, error - R @ away + T * (v - v_ref))
+        z = column([drift, self.lean, swung, R.T @ velocity, rate, *(u - self.trim for u in past)])
+        names = [*READINGS, *(f"{n}.{age + 1}" for age in range(len(past)) for n in self.vehicle.u)]
+        u = self.trim + steering
+        u -= self._gains("feedback", design.regulator.K, names, design.regulator.sizes[0]) @ z
+        u += self._gains("velocity", design.by_velocity, LEVEL, design.max_speed) @ (R.T @ v)
+        u += self._gains("acceleration", design.by_acceleration, LEVEL, 1.0) @ (R.T @ a)
+        beat.finish(held, u, self.vehicle.limits, pause=self.idle)
+        for name, least in zip(law.commands, design.idle.tolist(), strict=True):
+            law.commands[name] = ca.if_else(self.idle, least, law.commands[name])
 
-        ages = (len(K.T) - RIGID) // len(names)
-        past = [beat.commands(f"sent.{age}", trim) for age in range(ages)]
-        for older, newer in zip(past[1:], past, strict=False):
-            beat.update(older, newer)
-        at_rest = np.array([model.means[f"rate.{c}"] for c in XYZ])
-        z = column([away, lean, 0, R.T @ velocity, rate - at_rest, *(u - trim for u in past)])
-        columns = READINGS + [f"sent.{age}.{name}" for age in range(ages) for name in names]
-        u = trim - gains("feedback", K, columns, regulator._sizes[0]) @ z
-        u += gains("velocity", by_velocity, list(_LEVEL), 1) @ (R.T @ v)
-        u += gains("acceleration", by_acceleration, list(_LEVEL), 1) @ (R.T @ a_ref)
-        beat.finish(past[0], u, vehicle.limits)
+    def _gains(self, name: str, matrix: Array, inputs: Sequence[str], sizes: Expr) -> Expr:
+        gains, commands = ca.SX.zeros(*matrix.shape), list(self.vehicle.u)
+        felt = np.abs(matrix * sizes) > _NEGLIGIBLE * self.model.room[:, None]
+        for i, j in np.argwhere(felt).tolist():
+            gains[i, j] = self.law.gain(f"{name}.{commands[i]}.{inputs[j]}", matrix[i, j])
+        return gains
+
+    def _reference(self, wind: Expr) -> Reference:
+        """The mission, shaped. A roll and a pitch are held by flying the trim that has them."""
+        law, design = self.law, self.design
+        pursuit = Pursuit(law, NED, 2 * self.closing, restart=self.idle)
+        aim = pursuit.aim(0.9 * self.top, self.brisk)
+        lean = law.wanted("attitude", EULER[:2]) - to_euler(vector(self.model.attitude))[:2]
+        north, east = ca.vertsplit(self.nose_now)
+        forward, right = ca.vertsplit(design.airspeed_by_lean @ lean)
+        leaning = wind + ca.vertcat(north * forward - east * right, east * forward + north * right)
+        aim[:2] = ca.if_else(law.wanted("holds_attitude"), leaning, aim[:2])
+        pull = shortened(pursuit.pull(aim - pursuit.velocity), self.brisk)
+        leash = (self.top / self.closing / 2, self.top / 2)
+        return pursuit.advance(pull, law.wanted("acceleration", NED), leash)
+
+    def _guidance(self, first_wind: Array, first_drift: Array) -> tuple[Expr, Expr, Expr]:
+        """The drift from the target along the heading, and its velocity and acceleration."""
+        beat, R, T, top = self.beat, self.R, self.beat.duration, self.top
+        wind = beat.state("wind", first_wind, NED[:2], "m/s")
+        reference = self._reference(beat.latched(wind))
+        late = self.vehicle.sensor_delays.get("position.north", 0.0)
+        here = self.law.measure("position", NED)
+        position = beat.mean("position", here, NED, "m")
+        path = beat.mean("path", reference.position - late * reference.velocity, NED, "m")
+        v = beat.mean("path_velocity", reference.velocity, NED, "m/s")
+        a = beat.mean("path_acceleration", reference.acceleration, NED, "m/s^2")
+
+        target, reach = beat.state("target", here - first_drift, NED, "m"), self.design.reach[PLACE]
+        drift = clamp(R.T @ (position - target), -reach, reach)
+        shown = R[:2, :2] @ (self.design.wind_by_drift @ drift[:2])
+        wind = beat.update(wind, wind + T * self.closing * (shown - wind))
+
+        v += self.closing * (path - position)
+        air = v[:2] - wind
+        v = column([wind + shortened(air, top), shortened(v[2], top)])
+        # Past the top airspeed the target no longer accelerates as the path does.
+        a = column([a[:2] * clamp(6 - 5 * norm(air, 1e-12) / top, 0, 1), a[2]])
+        beat.update(target, position - R @ drift + T * (v + T / 2 * a))
+        return drift, v, a
+
+    def _steering(self) -> tuple[Expr, Expr]:
+        """How far the nose has swung from its target, and the commands that turn that target."""
+        beat, law, design, nose = self.beat, self.law, self.design, self.R[:2, 0]
+        asked = along(law.wanted("heading"))
+        nose_before = beat.state("nose", self.nose_now, NED[:2])
+        asked_before = beat.state("asked", asked, NED[:2])
+        beat.update(column([nose_before, asked_before]), column([nose, asked]))
+
+        error = _sine(nose, asked)
+        error = ca.if_else(ca.dot(nose, asked) > 0, error, ca.copysign(1, error))
+        turn = _sine(asked_before, asked) / beat.duration + 2 * self.closing * error
+        turn = shortened(turn, law.gain("max_turn", design.max_turn, "rad/s"))
+        kept = beat.state("swung", 0, unit="rad")
+        swung = shortened(kept + _sine(nose_before, nose), design.reach[HEADING])
+        beat.update(kept, swung - beat.duration * turn)
+        return swung, self._gains("turn", design.by_turn, ["rate"], design.max_turn) * turn
+
+    def _past_commands(self, held: Expr, first: Array) -> list[Expr]:
+        """The commands of the last few beats, newest first.
+
+        For a quick actuator, each is the command that explains where that actuator has got to.
+        """
+        ages = (len(self.design.regulator.F) - RIGID) // len(self.trim)
+        older = [self.beat.commands(f"past.{age}", first) for age in range(2, ages + 1)]
+        newest = ca.SX(held)
+        for i, name in enumerate(self.vehicle.u):
+            if self.table.reads_actuators and name in self.model.quick:
+                shares = self.model.followed(name, ages)
+                owed = sum(share * u[i] for share, u in zip(shares[1:], older, strict=True))
+                newest[i] = (self.law.measure(self.model.quick[name]) - owed) / shares[0]
+        for state, value in zip(older, [newest, *older], strict=False):
+            self.beat.update(state, value)
+        return [newest, *older]
+
+
+def _sine(a: Expr, b: Expr) -> Expr:
+    """Of the turn from one level unit vector to another."""
+    return a[0] * b[1] - a[1] * b[0]

@@ -17,6 +17,10 @@ from twinlift.plant.vehicle import Vehicle
 
 RIGID = 12
 """The first departures are the root's position, attitude, velocity and rate."""
+DEMANDS = ("lift", "roll", "pitch", "yaw")
+_LEAST_AUTHORITY = 1e-3
+"""Of the weight, or the weight times the radius of gyration. Less is lost in rounding."""
+_QUICK = 0.6
 _NUDGE = 1e-2
 """Of a typical size, for central differences."""
 
@@ -78,6 +82,32 @@ class BeatModel:
                 kept.append(i)
         return [DEMANDS[i] for i in kept]
 
+    @cached_property
+    def response_time(self) -> float:
+        """From a tilt to the moment that answers it: a beat, and the sensors' and servos' lags."""
+        lags = np.array([float(c.lag + c.delay) for c in self.vehicle.commands.values()])
+        shares = np.linalg.norm(self.authority[1:3] * self.room, axis=0)
+        delay = max((self.vehicle.sensor_delays.get(name, 0.0) for name in self.means), default=0)
+        return self.period + delay + float(lags @ shares / shares.sum())
+
+    @cached_property
+    def quick(self) -> dict[str, str]:
+        """The commands that a state follows most of the way within a beat, and those states."""
+        names, commands = departures(self.vehicle).names, self.vehicle.commands
+        actual = {n: str(command.actual) for n, command in commands.items()}
+        return {
+            name: state
+            for i, (name, state) in enumerate(actual.items())
+            if state in names and self.B[names.index(state), i] > _QUICK
+        }
+
+    def followed(self, command: str, beats: int) -> list[float]:
+        """The share that the command of each past beat has in its `quick` state, newest first."""
+        row = departures(self.vehicle).names.index(self.quick[command])
+        pulse = self.B[:, self.vehicle.u.index(command)]
+        shares = [float((np.linalg.matrix_power(self.A, k) @ pulse)[row]) for k in range(beats - 1)]
+        return [*shares, 1 - sum(shares)]
+
     def allocation(self) -> tuple[Array, Array]:
         """The demand of each of `axes` for each command, and the least commands that meet each."""
         demands = self.authority[[DEMANDS.index(axis) for axis in self.axes]]
@@ -100,9 +130,6 @@ class BeatModel:
         return A, B, np.hstack([np.zeros((width, n)), *blends])
 
 
-DEMANDS = ("lift", "roll", "pitch", "yaw")
-_LEAST_AUTHORITY = 1e-3
-"""Of the weight, or the weight times the radius of gyration. Less is lost in rounding."""
 
 
 def beat_model(vehicle: Vehicle, trim: Equilibrium) -> BeatModel:
