@@ -18,9 +18,8 @@ from twinlift.kernel import Array
 from twinlift.plant.beat_model import BeatModel
 from twinlift.schema import Quantity, Table, key
 
-P = {"w": 0.3, "tilt": 0.1, "pos": 0.8, "vel": 0.4, "rate": 5.0, "eff": 1.0, "outer": 0.25}
-P |= {"head": 2}
-
+_TILT = 0.1
+"""In rad: the size of the manoeuvre that the default tolerances describe."""
 _STEADY_SHARE = 0.75
 """Of each command's room, for steady flight. The rest is kept to stay upright with."""
 _MOST_TILT = 0.5
@@ -57,14 +56,15 @@ class Design:
     @cached_property
     def regulator(self) -> Regulator:
         """The default tolerances describe one manoeuvre: a small tilt, made at the `pace`."""
-        model, given, pace, push = self.model, self.tolerance, self.pace, self.gravity * P["tilt"]
-        sizes = [given.position or P["pos"] * push / pace**2] * 3
-        sizes += [given.tilt or P["tilt"]] * 2 + [given.heading or P["head"] * P["tilt"]]
-        sizes += [given.velocity or P["vel"] * push / pace] * 3
-        sizes += [given.rate or P["rate"] * P["tilt"] * pace] * 3
-        # A command costs by what it does, so that a strong one does not make the loop too fast.
-        effects = model.authority / (P["eff"] * np.array([[push], *[[P["tilt"] * pace**2]] * 3]))
-        effort = effects.T @ effects + np.diag((given.command * model.room) ** -2.0)
+        model, given, pace, push = self.model, self.tolerance, self.pace, self.gravity * _TILT
+        sizes = [given.position or 0.8 * push / pace**2] * 3
+        sizes += [given.tilt or _TILT] * 2 + [given.heading or 2 * _TILT]
+        # Velocity is held tightly and rates loosely: a servo's recoil is mostly rate.
+        sizes += [given.velocity or 0.4 * push / pace] * 3 + [given.rate or 5 * _TILT * pace] * 3
+        # A demand costs by what it does, and by the room that it takes of each command.
+        demands = np.array([push, *[_TILT * pace**2] * (len(model.axes) - 1)])
+        shares = model.allocation[1] / (given.command * model.room[:, None])
+        effort = np.diag(demands**-2) + shares.T @ shares
         steering = Regulator(*measured_model(model), model.period, np.array(sizes), effort, True)
         if "yaw" in model.axes and self._most(*steering.steady([HEADING])) > _LEAST_TURN:
             return steering
@@ -72,12 +72,13 @@ class Design:
 
     def _most(self, z: Array, u: Array) -> float:
         """The most of a motion that the commands and the linear model allow, in any direction."""
-        commands = np.linalg.norm(u, axis=1) / (_STEADY_SHARE * self.model.room)
+        commands = np.linalg.norm(self.model.allocation[1] @ u, axis=1)
+        commands /= _STEADY_SHARE * self.model.room
         return float(1 / max(commands.max(), np.linalg.norm(z[TILT], 2) / _MOST_TILT, 1e-9))
 
     @cached_property
     def cruise(self) -> tuple[Array, Array]:
-        """The readings and the commands of the trim at each unit velocity."""
+        """The readings and the demands of the trim at each unit velocity."""
         return self.regulator.steady(PLACE)
 
     @cached_property
@@ -99,9 +100,7 @@ class Design:
 
     @property
     def max_acceleration(self) -> float:
-        """Its feed-forward is a step in the commands, so it is given little of their room."""
-        upright = np.zeros_like(self.cruise[0])
-        return min(0.15 * self.gravity, 0.6 * self._most(upright, self.by_acceleration))
+        return min(0.15 * self.gravity, 0.3 * self._most(*self.regulator.accelerating()))
 
     @property
     def max_turn(self) -> float:
@@ -110,7 +109,9 @@ class Design:
     @property
     def reach(self) -> Array:
         """The error in each reading that alone would drive some command across its whole range."""
-        shares = np.abs(self.regulator.K) / (2 * self.model.room[:, None])
+        shares = np.abs(self.model.allocation[1] @ self.regulator.K) / (
+            2 * self.model.room[:, None]
+        )
         return np.asarray(1 / shares.max(axis=0, initial=1e-9))
 
     @cached_property
@@ -119,8 +120,8 @@ class Design:
         z, u = (np.array(matrix[:, :2]) for matrix in self.cruise)
         z[VELOCITY] = 0
         needed, given = self.regulator.feed_forward(z, u), self.regulator.K[:, :2]
-        room = self.model.room[:, None]
-        return np.linalg.lstsq(needed / room, given / room, rcond=1e-3)[0]
+        sizes = self.regulator.sizes[1][:, None]
+        return np.linalg.lstsq(needed / sizes, given / sizes, rcond=1e-3)[0]
 
     @property
     def airspeed_by_lean(self) -> Array:
@@ -130,6 +131,6 @@ class Design:
     @property
     def idle(self) -> Array:
         """The commands that make the least lift."""
-        vehicle, lifting = self.model.vehicle, self.model.allocation()[1][:, 0]
+        vehicle, lifting = self.model.vehicle, self.model.allocation[1][:, 0]
         hover = vehicle.u.pack(self.model.trim.commands)
         return np.clip(hover - 2 * self.gravity * lifting, *vehicle.limits)

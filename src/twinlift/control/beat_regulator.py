@@ -1,7 +1,9 @@
 """The linear-quadratic regulator of a hovering flapper, in terms of what it can measure.
 
-Its state z is the twelve `readings` over the last beat, and then the commands of the last few
-beats, newest first. Those commands stand for whatever no sensor sees: servos, motors and hinges.
+Its inputs u are the demands for lift, roll, pitch and, where there is authority, yaw. Spare
+commands are thus never set against each other. Its state z is the twelve `READINGS` over the last
+beat, and then the demands of the last few beats, newest first. Those stand for whatever no sensor
+sees: servos, motors and hinges.
 """
 
 import math
@@ -34,9 +36,9 @@ def lean_and_nose(q_WB: Expr, hover: Array) -> tuple[Expr, Expr]:
 
 def measured_model(model: BeatModel) -> tuple[Array, Array]:
     """F and G of `z[k+1] = F z[k] + G u[k]`, for a hover that faces north."""
-    A, B, C = model.sensed
-    C = _reading_slopes(model) @ C
-    n, m = model.B.shape
+    (A, B, C), spread = model.sensed, model.allocation[1]
+    B, C = B @ spread, _reading_slopes(model) @ C
+    n, m = len(model.A), len(model.axes)
     seen = (len(A) - n) // len(model.means)
     inner = model.A[RIGID:, RIGID:]
     slowest = np.abs(np.linalg.eigvals(inner)).max(initial=0)
@@ -50,7 +52,7 @@ def measured_model(model: BeatModel) -> tuple[Array, Array]:
     from_root[:n] = np.vstack([np.eye(RIGID), by_root])
     from_commands = np.zeros((len(A), m * earlier))
     for age in range(earlier):
-        effect = by_command if age == earlier - 1 else model.B[RIGID:]
+        effect = by_command @ spread if age == earlier - 1 else B[RIGID:n]
         from_commands[RIGID:n, m * age : m * (age + 1)] = (
             np.linalg.matrix_power(inner, age) @ effect
         )
@@ -82,7 +84,7 @@ class Regulator:
     tolerances: Array
     """The departure of each reading that costs one."""
     effort: Array
-    """The cost of the commands is `u' effort u`."""
+    """The cost of the demands is `u' effort u`."""
     steers: bool
     """Whether it holds the heading. If not, the heading is left out of its model."""
 
@@ -92,7 +94,7 @@ class Regulator:
 
     @cached_property
     def sizes(self) -> tuple[Array, Array]:
-        """Of each state and each command."""
+        """Of each state and each demand."""
         commands = np.diag(self.effort) ** -0.5
         return np.append(self.tolerances, np.resize(commands, len(self.F) - RIGID)), commands
 

@@ -60,8 +60,8 @@ class OnceABeat:
     measurement or setpoint that the step uses directly is the one at the end of the beat.
     """
 
-    def __init__(self, law: Law, vehicle: Vehicle) -> None:
-        self._law, self._vehicle = law, vehicle
+    def __init__(self, law: Law, vehicle: Vehicle, model: BeatModel) -> None:
+        self._law, self._vehicle, self._model = law, vehicle, model
         phase = law.measure(vehicle.phase.name())
         before = law.state("beat.phase", phase, unit="rad")
         law.update(before, phase)
@@ -124,8 +124,8 @@ class OnceABeat:
         """
         law = self._law
         self.update(held, wanted)
-        unlimited = column(self._next.values())
-        self.update(held, clamp(wanted, *limits))
+        unlimited = dict(self._next)
+        self._log_saturation(wanted - self.update(held, clamp(wanted, *limits)))
         states, kept = (column(pair[i] for pair in self._states) for i in range(2))
         means, values, found = (column(entry[i] for entry in self._means) for i in range(3))
         stand_ins = column([states, means, self.duration])
@@ -136,8 +136,18 @@ class OnceABeat:
         law.update(kept, after)
         rows = [list(self._next).index(symbol.name()) for symbol in ca.vertsplit(held)]
         law.commands = dict(zip(self._vehicle.commands, ca.vertsplit(after[rows]), strict=True))
-        beat = _Step(list(self._next), states, means, self.duration, kept, values, unlimited, rows)
+        free = column((self._next | unlimited).values())
+        beat = _Step(list(self._next), states, means, self.duration, kept, values, free, rows)
         law.linearised = lambda trim: beat.closed(law, self._vehicle, trim)
+
+    def _log_saturation(self, unmet: Expr) -> None:
+        """An axis is saturated where the `unmet` commands would have added 1% of its authority."""
+        demands, room = self._model.allocation[0], self._model.room
+        shares = demands * room / np.abs(demands * room).sum(axis=1, keepdims=True)
+        short = ca.sparsify(ca.DM(shares), 0.01) @ (unmet * (1 / room))
+        state = self.state("saturation", 0, self._model.axes)
+        self.update(state, (short > 0.01) - (short < -0.01))
+        self._law.signal("saturation", "", self.latched(state), self._model.axes)
 
 
 @dataclass(frozen=True)
@@ -163,7 +173,7 @@ class _Step:
         controller = np.hstack([G @ C + H @ np.eye(len(model.A), len(A)), F])
         commands = controller[self.rows]
         closed = np.vstack([np.hstack([A, np.zeros((len(A), len(F)))]) + B @ commands, controller])
-        demands, spread = model.allocation()
+        demands, spread = model.allocation
         turns = [i for i, axis in enumerate(model.axes) if axis != "lift"]
         injected = np.vstack([B @ spread[:, turns], np.zeros((len(F), len(turns)))])
         ages = range((len(A) - len(model.A)) // len(C))

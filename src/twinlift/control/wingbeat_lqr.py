@@ -8,13 +8,14 @@ the slower loop never asks for more airspeed than the vehicle has, and never win
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
 import casadi as ca
 import numpy as np
 
 from twinlift.assembly.assembly import EULER, NED, XYZ
-from twinlift.control.beat_design import Design, P, Tolerances
+from twinlift.control.beat_design import Design, Tolerances
 from twinlift.control.beat_regulator import HEADING, LEVEL, PLACE, READINGS, lean_and_nose
 from twinlift.control.law import Law
 from twinlift.control.once_a_beat import BeatController, OnceABeat, along, turned_to
@@ -26,8 +27,9 @@ from twinlift.plant.equilibrium import Flying
 from twinlift.plant.vehicle import Vehicle
 from twinlift.schema import Quantity, key
 
-_NEGLIGIBLE = 1e-4
-"""A gain is left out if, at the tolerance of its input, it moves a command less than this share."""
+_NEGLIGIBLE = 1e-3
+_Sized = tuple[Sequence[str], Any]
+"""The names of a vector's entries, and their typical sizes."""
 
 
 class WingbeatLqr(BeatController):
@@ -48,7 +50,8 @@ class WingbeatLqr(BeatController):
 
     def design(self, law: Law, vehicle: Vehicle, hover: Flying) -> None:
         model = self.hover_model(vehicle)
-        pace = P["w"] / model.response_time if self.bandwidth is None else math.tau * self.bandwidth
+        pace = (0.3 if self.reads_actuators else 0.2) / model.response_time
+        pace = pace if self.bandwidth is None else math.tau * self.bandwidth
         _Writer(self, Design(model, self.tolerance, pace), law, vehicle).write(hover)
 
 
@@ -57,9 +60,9 @@ class _Writer:
 
     def __init__(self, table: WingbeatLqr, design: Design, law: Law, vehicle: Vehicle) -> None:
         self.table, self.design, self.law, self.vehicle = table, design, law, vehicle
-        self.beat, self.model = OnceABeat(law, vehicle), design.model
+        self.beat, self.model = OnceABeat(law, vehicle, design.model), design.model
         self.trim = vehicle.u.pack(self.model.trim.commands)
-        self.closing = law.gain("closing", P["outer"] * design.pace, "1/s")
+        self.closing = law.gain("closing", design.pace / 4, "1/s")
         self.top, self.brisk = (
             law.gain(name, getattr(design if getattr(table, name) is None else table, name), unit)
             for name, unit in (("max_speed", "m/s"), ("max_acceleration", "m/s^2"))
@@ -78,7 +81,7 @@ class _Writer:
         # A flight starts in trim, so the law starts as if it had been hovering in that wind.
         wind = self.vehicle.value(self.vehicle.wind_W, hover.base, {})[:2, 0]
         headwind = evaluate(turned_to(along(hover.heading)))[:2, :2].T @ wind
-        sent = self.trim - design.cruise[1][:, :2] @ headwind
+        sent = self.trim - self.model.allocation[1] @ design.cruise[1][:, :2] @ headwind
         drift = np.append(np.linalg.pinv(design.wind_by_drift) @ headwind, 0)
 
         drift, v, a = self._guidance(wind, evaluate(turned_to(along(hover.heading)) @ drift))
@@ -87,38 +90,51 @@ class _Writer:
         rate -= vector([self.model.means[f"rate.{c}"] for c in XYZ])
         held = beat.commands("held", sent)
         past = self._past_commands(held, sent)
-        swung, steering = self._steering() if design.regulator.steers else (0, 0)
+        swung, turn = self._steering() if design.regulator.steers else (0, 0)
 
-        z = column([drift, self.lean, swung, R.T @ velocity, rate, *(u - self.trim for u in past)])
-        names = [*READINGS, *(f"{n}.{age + 1}" for age in range(len(past)) for n in self.vehicle.u)]
-        u = self.trim + steering
-        u -= self._gains("feedback", design.regulator.K, names, design.regulator.sizes[0]) @ z
-        u += self._gains("velocity", design.by_velocity, LEVEL, design.max_speed) @ (R.T @ v)
-        u += self._gains("acceleration", design.by_acceleration, LEVEL, 1.0) @ (R.T @ a)
-        beat.finish(held, u, self.vehicle.limits, pause=self.idle)
+        (demands, spread), (z_sizes, sizes) = self.model.allocation, design.regulator.sizes
+        axes, commands = (self.model.axes, sizes), (list(self.vehicle.u), self.model.room)
+        demands = self._gains("demand", demands, axes, commands)
+        past = [demands @ (u - self.trim) for u in past]
+        z = column([drift, self.lean, swung, R.T @ velocity, rate, *past])
+        names = [*READINGS, *(f"{n}.{age + 1}" for age in range(len(past)) for n in axes[0])]
+        u = -self._gains("feedback", design.regulator.K, axes, (names, z_sizes)) @ z
+        u += self._gains("velocity", design.by_velocity, axes, (LEVEL, design.max_speed)) @ (
+            R.T @ v
+        )
+        push = (LEVEL, design.max_acceleration)
+        u += self._gains("acceleration", design.by_acceleration, axes, push) @ (R.T @ a)
+        if design.regulator.steers:
+            u += self._gains("turn", design.by_turn, axes, (["rate"], design.max_turn)) * turn
+        wanted = self.trim + self._gains("allocation", spread, commands, axes) @ u
+        beat.finish(held, wanted, self.vehicle.limits, pause=self.idle)
         for name, least in zip(law.commands, design.idle.tolist(), strict=True):
             law.commands[name] = ca.if_else(self.idle, least, law.commands[name])
 
-    def _gains(self, name: str, matrix: Array, inputs: Sequence[str], sizes: Expr) -> Expr:
-        gains, commands = ca.SX.zeros(*matrix.shape), list(self.vehicle.u)
-        felt = np.abs(matrix * sizes) > _NEGLIGIBLE * self.model.room[:, None]
+    def _gains(self, name: str, matrix: Array, outputs: _Sized, inputs: _Sized) -> Expr:
+        """The matrix as the gains `NAME.OUTPUT.INPUT`, without those too small to matter."""
+        gains = ca.SX.zeros(*matrix.shape)
+        felt = np.abs(matrix * inputs[1]) > _NEGLIGIBLE * outputs[1][:, None]
         for i, j in np.argwhere(felt).tolist():
-            gains[i, j] = self.law.gain(f"{name}.{commands[i]}.{inputs[j]}", matrix[i, j])
+            gains[i, j] = self.law.gain(f"{name}.{outputs[0][i]}.{inputs[0][j]}", matrix[i, j])
         return gains
 
     def _reference(self, wind: Expr) -> Reference:
         """The mission, shaped. A roll and a pitch are held by flying the trim that has them."""
         law, design = self.law, self.design
-        pursuit = Pursuit(law, NED, 2 * self.closing, restart=self.idle)
+        lag = 1 / design.pace
+        pursuit = Pursuit(law, NED, 2 * self.closing, lag, self.idle)
         aim = pursuit.aim(0.9 * self.top, self.brisk)
         lean = law.wanted("attitude", EULER[:2]) - to_euler(vector(self.model.attitude))[:2]
         north, east = ca.vertsplit(self.nose_now)
         forward, right = ca.vertsplit(design.airspeed_by_lean @ lean)
         leaning = wind + ca.vertcat(north * forward - east * right, east * forward + north * right)
         aim[:2] = ca.if_else(law.wanted("holds_attitude"), leaning, aim[:2])
-        pull = shortened(pursuit.pull(aim - pursuit.velocity), self.brisk)
+        pull = shortened(pursuit.pull(aim - pursuit.coming), self.brisk)
         leash = (self.top / self.closing / 2, self.top / 2)
-        return pursuit.advance(pull, law.wanted("acceleration", NED), leash)
+        planned = law.wanted("acceleration", NED)
+        reference = pursuit.advance(pull, planned, leash)
+        return replace(reference, acceleration=planned + (pursuit.coming - pursuit.velocity) / lag)
 
     def _guidance(self, first_wind: Array, first_drift: Array) -> tuple[Expr, Expr, Expr]:
         """The drift from the target along the heading, and its velocity and acceleration."""
@@ -128,14 +144,15 @@ class _Writer:
         late = self.vehicle.sensor_delays.get("position.north", 0.0)
         here = self.law.measure("position", NED)
         position = beat.mean("position", here, NED, "m")
-        path = beat.mean("path", reference.position - late * reference.velocity, NED, "m")
-        v = beat.mean("path_velocity", reference.velocity, NED, "m/s")
-        a = beat.mean("path_acceleration", reference.acceleration, NED, "m/s^2")
+        # The means tell of the middle of the beat, so the path is taken back to then.
+        a, late = reference.acceleration, late + T / 2
+        v = reference.velocity - late * a
+        path = reference.position - late * v
 
         target, reach = beat.state("target", here - first_drift, NED, "m"), self.design.reach[PLACE]
         drift = clamp(R.T @ (position - target), -reach, reach)
         shown = R[:2, :2] @ (self.design.wind_by_drift @ drift[:2])
-        wind = beat.update(wind, wind + T * self.closing * (shown - wind))
+        wind = beat.update(wind, wind + 2 * T * self.closing * (shown - wind))
 
         v += self.closing * (path - position)
         air = v[:2] - wind
@@ -146,7 +163,7 @@ class _Writer:
         return drift, v, a
 
     def _steering(self) -> tuple[Expr, Expr]:
-        """How far the nose has swung from its target, and the commands that turn that target."""
+        """How far the nose has swung from its target, and how fast that target turns."""
         beat, law, design, nose = self.beat, self.law, self.design, self.R[:2, 0]
         asked = along(law.wanted("heading"))
         nose_before = beat.state("nose", self.nose_now, NED[:2])
@@ -160,14 +177,14 @@ class _Writer:
         kept = beat.state("swung", 0, unit="rad")
         swung = shortened(kept + _sine(nose_before, nose), design.reach[HEADING])
         beat.update(kept, swung - beat.duration * turn)
-        return swung, self._gains("turn", design.by_turn, ["rate"], design.max_turn) * turn
+        return swung, turn
 
     def _past_commands(self, held: Expr, first: Array) -> list[Expr]:
         """The commands of the last few beats, newest first.
 
         For a quick actuator, each is the command that explains where that actuator has got to.
         """
-        ages = (len(self.design.regulator.F) - RIGID) // len(self.trim)
+        ages = (len(self.design.regulator.F) - RIGID) // len(self.model.axes)
         older = [self.beat.commands(f"past.{age}", first) for age in range(2, ages + 1)]
         newest = ca.SX(held)
         for i, name in enumerate(self.vehicle.u):

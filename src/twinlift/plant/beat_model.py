@@ -8,8 +8,8 @@ import numpy as np
 
 from twinlift.assembly import Role
 from twinlift.assembly.assembly import NED
-from twinlift.kernel import Array
-from twinlift.mechanics.rotation import rotation_matrix, vector
+from twinlift.kernel import Array, evaluate
+from twinlift.mechanics.rotation import Z, about, rotation_matrix, vector
 from twinlift.plant.beat import beat_map
 from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.linear import departures, typical_sizes
@@ -55,15 +55,15 @@ class BeatModel:
 
     @cached_property
     def authority(self) -> Array:
-        """The upward, roll, pitch and yaw acceleration for each command, once actuators settle.
-
-        The axes are level and along the heading, however the body leans in trim.
-        """
+        """The upward, roll, pitch and yaw acceleration for each command, once it has settled."""
         change = (self.B[:RIGID] + self.A[:RIGID, RIGID:] @ self.settled[1]) / self.period
+        return np.vstack([-change[8], self._level @ change[9:]])
+
+    @cached_property
+    def _level(self) -> Array:
+        """The matrix from the body's axes to level ones along the heading."""
         R_WB = rotation_matrix(vector(self.attitude))
-        c, s = math.cos(self.trim.flying.heading), math.sin(self.trim.flying.heading)
-        level = np.array([[c, s, 0], [-s, c, 0], [0, 0, 1]]) @ self.vehicle.value(R_WB, {}, {})
-        return np.vstack([-change[8], level @ change[9:]])
+        return evaluate(about(Z, self.trim.flying.heading).T @ R_WB)
 
     @cached_property
     def room(self) -> Array:
@@ -84,11 +84,18 @@ class BeatModel:
 
     @cached_property
     def response_time(self) -> float:
-        """From a tilt to the moment that answers it: a beat, and the sensors' and servos' lags."""
-        lags = np.array([float(c.lag + c.delay) for c in self.vehicle.commands.values()])
-        shares = np.linalg.norm(self.authority[1:3] * self.room, axis=0)
-        delay = max((self.vehicle.sensor_delays.get(name, 0.0) for name in self.means), default=0)
-        return self.period + delay + float(lags @ shares / shares.sum())
+        """From a tilt to the moment that answers it: a beat, the delays, and the actuators' lag.
+
+        That lag is the impulse lost while the other states settle, over the steady moment.
+        """
+        decay = np.eye(len(self.A) - RIGID) - self.A[RIGID:, RIGID:]
+        owed = np.linalg.lstsq(decay, self.settled[1], rcond=None)[0]
+        lost = (self._level @ self.A[9:RIGID, RIGID:] @ owed)[:2] * self.room
+        steady = self.authority[1:3] * self.room
+        lag = max(0.0, float(np.sum(lost * steady) / np.sum(steady**2)))
+        sensing = max(self.vehicle.sensor_delays.get(name, 0.0) for name in self.means)
+        acting = max(float(command.delay) for command in self.vehicle.commands.values())
+        return self.period + sensing + acting + lag
 
     @cached_property
     def quick(self) -> dict[str, str]:
@@ -108,6 +115,7 @@ class BeatModel:
         shares = [float((np.linalg.matrix_power(self.A, k) @ pulse)[row]) for k in range(beats - 1)]
         return [*shares, 1 - sum(shares)]
 
+    @cached_property
     def allocation(self) -> tuple[Array, Array]:
         """The demand of each of `axes` for each command, and the least commands that meet each."""
         demands = self.authority[[DEMANDS.index(axis) for axis in self.axes]]
@@ -128,8 +136,6 @@ class BeatModel:
         B = np.vstack([self.B, self.D, np.zeros((past - width, self.B.shape[1]))])
         blends = [np.diag(np.maximum(0, 1 - np.abs(np.array(delays) - age))) for age in range(ages)]
         return A, B, np.hstack([np.zeros((width, n)), *blends])
-
-
 
 
 def beat_model(vehicle: Vehicle, trim: Equilibrium) -> BeatModel:
