@@ -35,6 +35,12 @@ Vary = Annotated[
 _MOST_LINES = 5
 
 
+def specs(vary: Vary) -> dict[str, str]:
+    if len(given := pairs(vary, "--vary")) < len(vary):
+        raise InputError("a key is varied twice", "--vary")
+    return given
+
+
 def command(
     scenario: str,
     /,
@@ -96,7 +102,7 @@ def command(
     with place as folder, progress_bar("Flying") as progress:
         result = sweep(
             loaded or scenario,
-            pairs(vary, "--vary"),
+            specs(vary),
             runs,
             redesign=redesign,
             precision=precision,

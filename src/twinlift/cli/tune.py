@@ -13,12 +13,11 @@ from twinlift.cli.common import (
     ScenarioName,
     Settings,
     aligned,
-    pairs,
     progress_bar,
     scenario_from,
     show,
 )
-from twinlift.cli.sweep import Vary
+from twinlift.cli.sweep import Vary, specs
 from twinlift.units import display
 
 
@@ -58,7 +57,7 @@ def command(
         summary = tune(
             scenario_from(scenario, settings),
             gains=gain,
-            vary=pairs(vary, "--vary"),
+            vary=specs(vary),
             runs=runs,
             gain_margin=gain_margin,
             phase_margin=phase_margin,

@@ -1,5 +1,6 @@
 """Many episodes side by side in one compiled loop. It knows nothing of Gymnasium."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -164,7 +165,7 @@ class Arena:
         """Hold a row of actions for each episode. Past its end, the goal stays where it was."""
         if actions.shape != (self.count, self._machine.widths["action"]):
             raise InputError(f"expected {self._machine.widths['action']} numbers", "action")
-        if np.isnan(actions.max()):
+        if math.isnan(np.vdot(actions, actions)):
             raise InputError("it holds NaN; the policy has broken down", "action")
         self._fill("action", actions[:, None])
         if self._residual:

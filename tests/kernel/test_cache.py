@@ -1,0 +1,84 @@
+"""Whatever state the cache is in, the code that runs is right."""
+
+import errno
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from twinlift.kernel import Program, Stage, cache, native
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TWINLIFT_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def compilations(monkeypatch):
+    calls, compile_ = [], native._compile
+    monkeypatch.setattr(native, "_compile", lambda *a: calls.append(a) or compile_(*a))
+    return calls
+
+
+def cube(base):
+    program = Program()
+    x = program.memory.add("x", 1)
+    program.stages.append(Stage("grow", [(x, base * x)]))
+    machine = program.compile()
+    machine.bind(memory := machine.memory(), {"grow": 1})(0, 3)
+    return memory[1]
+
+
+def test_a_graph_is_compiled_once_and_another_graph_anew(compilations):
+    assert [cube(3), cube(3), cube(4)] == [27, 27, 64]
+    assert len(compilations) == 2
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:99] + bytes([b[99] ^ 1]) + b[100:]]
+)
+def test_a_damaged_entry_is_built_again_and_mended(folder, compilations, damage):
+    cube(3)
+    (entry,) = folder.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert [cube(3), cube(3)] == [27, 27]
+    assert len(compilations) == 2
+
+
+def test_an_entry_under_the_name_of_another_is_not_run(folder):
+    cube(3), cube(4)
+    first, second = folder.iterdir()
+    first.write_bytes(second.read_bytes())
+    assert [cube(3), cube(4)] == [27, 64]
+
+
+def test_a_cache_that_cannot_be_made_costs_only_time(folder):
+    folder.write_text("a file is in the way")
+    assert cube(3) == 27
+
+
+@pytest.mark.parametrize("fault", [errno.ENOSPC, errno.EROFS])
+def test_a_full_or_read_only_cache_keeps_no_scraps(folder, monkeypatch, fault):
+    write = Path.write_bytes
+
+    def failing(path, data):
+        write(path, data[:10])
+        raise OSError(fault, "refused")
+
+    monkeypatch.setattr(Path, "write_bytes", failing)
+    assert cube(3) == 27
+    assert not list(folder.iterdir())
+
+
+def test_writers_that_share_a_cache_never_show_half_an_entry(folder):
+    versions = [bytes([n]) * 200_000 for n in range(4)]
+    cache.write("key", versions[0])
+
+    def churn(code):
+        return [cache.write("key", code) or cache.read("key") in versions for _ in range(20)]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(map(all, pool.map(churn, versions)))
+    assert [path.name for path in folder.iterdir()] == ["key"]

@@ -1,0 +1,53 @@
+import math
+
+import pytest
+
+import twinlift
+
+DETUNED = {
+    "run.duration": 6,
+    "control.horizontal.velocity_p": 0.25,
+    "control.vertical.velocity_p": 0.8,
+    "control.pitch.rate_p": 3,
+}
+GAINS = ["*.velocity_p", "pitch.rate_p"]
+
+
+def test_tuning_halves_the_error_of_a_detuned_bicopter_on_unseen_flights(cli):
+    flags = [word for key, value in DETUNED.items() for word in ("--set", f"{key}={value}")]
+    flags += [word for gain in GAINS for word in ("--gain", gain)]
+    result = cli("tune", "bicopter", *flags, "--runs", 6, "--evaluations", 30, "--out", "t.toml")
+    assert result.status == 0 and "Wrote t.toml" in result.out
+
+    def error(scenario):
+        other = twinlift.load(scenario, {"run.seed": 99, "run.duration": 15})
+        vary = {"body.mass": "normal(8.5 kg, 0.5 kg)", "air.wind": "normal(0, 1.5 m/s)"}
+        runs = twinlift.sweep(other, vary, 20)
+        assert runs.summary["outcomes"] == {"completed": 20}
+        return runs["tracking_error"].mean()
+
+    assert error("t.toml") < error(twinlift.load("bicopter", DETUNED)) / 2
+    for margins in twinlift.linearize("t.toml").summary["margins"].values():
+        assert margins["gain_db"] >= 6 and margins["phase"] >= math.radians(40)
+    assert cli("tune", "bicopter", "--out", "t.toml").status == 2
+
+
+def test_margins_that_cannot_be_met_write_nothing(cli, tmp_path):
+    flags = ["--gain", "yaw.rate_i", "--phase-margin", "89 deg", "--evaluations", 4, "--runs", 1]
+    result = cli("tune", "bicopter", "--set", "run.duration=1", *flags, "--out", "t.toml")
+    assert result.status == 1 and "keeps these margins" in result.err
+    assert not (tmp_path / "t.toml").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["bicopter", "--gain", "roll.rate_q"], "Did you mean"),
+        (["bicopter", "--phase-margin", "45"], "bare angle"),
+        (["bicopter", "--set", "control.roll.rate_i=0", "--gain", "roll.rate_i"], "above zero"),
+        (["flapper-stand"], "needs a controller"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(cli, arguments, message):
+    result = cli("tune", *arguments, "--out", "t.toml")
+    assert result.status == 2 and message in result.err
