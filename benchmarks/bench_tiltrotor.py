@@ -1,0 +1,21 @@
+"""The whole tilt-rotor, from take-off to landing."""
+
+from collections.abc import Iterator
+
+import twinlift
+from benchmarks.harness import Row, flight, seconds, within
+
+_LONG_CRUISE = {
+    "mission": [
+        {"at": 1, "take_off": 20},
+        {"at": 14, "cruise": {"airspeed": 18}},
+        {"at": 955, "velocity": [0, 0, 0]},
+        {"at": 975, "land": True},
+    ],
+    "run.duration": 1000,
+}
+
+
+def measure() -> Iterator[Row]:
+    yield flight("Tilt-rotor in turbulence, closed loop", "tiltrotor", _LONG_CRUISE, "bicopter", 5)
+    yield within("`corridor` of the tilt-rotor", seconds(lambda: twinlift.corridor("tiltrotor"), 1))
