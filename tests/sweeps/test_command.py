@@ -117,6 +117,7 @@ def test_a_local_cluster_gives_the_same_rows(scenario, whole):
         (["--vary", "body.mass=uniform(8,5, 9)"], "decimal point"),
         (["--vary", "body.mass=normal(8 m, 1 m)"], "wrong dimension"),
         (["--vary", "body.mass=uniform(8, 4 + 5)"], "not a unit"),
+        (["--vary", "body.mass=normal(8500, 200 g)"], "Give each value its unit"),
         (["--vary", "body.mass=[]"], "expected [a, b, c]"),
         (["--vary", "body.mass=8"], "expected [a, b, c]"),
         (["--vary", "body.mass=[8, nan]"], "finite"),

@@ -54,6 +54,7 @@ def test_a_larger_sample_begins_with_the_rows_of_a_smaller(windy):
 def test_a_row_agrees_with_its_flight_alone_in_turbulence(windy):
     assert_as_alone(windy, 7)
     assert len(set(windy["seed"])) == 13
+    assert windy.summary["one_by_one"] == []
 
 
 def test_metrics_agree_with_those_taken_from_a_full_log(windy):
@@ -77,7 +78,9 @@ def test_a_flapper_row_has_the_mean_lift_of_its_flight_alone():
 
 
 def test_a_tiltrotor_row_takes_off_from_its_gear_as_it_does_alone():
-    runs = swept({"run.duration": 3}, {"body.mass": "uniform(6 kg, 7 kg)"}, 2, "tiltrotor")
+    vary = {"body.mass": "uniform(6 kg, 7 kg)", "battery.charge": "uniform(0.6, 1)"}
+    runs = swept({"run.duration": 3}, vary, 2, "tiltrotor")
+    assert runs.summary["one_by_one"] == []
     assert_as_alone(runs, 1)
     assert runs["energy"][1] > 0
 
@@ -155,6 +158,7 @@ def test_a_part_that_drops_a_symbol_in_silence_still_gives_right_rows(monkeypatc
 
     runs = swept(FALLING | {"jet.push": 1, "run.duration": 1}, {"jet.push": [8.5, 17]})
     assert runs["final.velocity.north"] == pytest.approx([1, 2])
+    assert runs.summary["one_by_one"] == ["jet.push"]
 
 
 def test_float32_keeps_its_means_and_distance_over_a_long_flight():

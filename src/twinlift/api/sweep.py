@@ -52,7 +52,8 @@ class Sweep(Mapping[str, Array]):
         metrics = list(self.units)[list(self.units).index("duration") + 1 :]
         figures = statistics.summarise(self._column, self.varied, metrics)
         how = {"precision": self._study.precision, "redesign": self._study.redesign}
-        return {"name": self._study.about["name"], **figures, **how}
+        slow = [key for key in self.varied if key not in self._study.symbolic]
+        return {"name": self._study.about["name"], **figures, **how, "one_by_one": slow}
 
     def scenario(self, row: int) -> Scenario:
         """The scenario of one row. `simulate` flies it again alone, with its full log."""

@@ -25,7 +25,8 @@ def displaced(scenario: Scenario, vehicle: Vehicle, usual: Scenario) -> tuple[Ex
         base["position.down"] += vehicle.x["position.down"] - usual_base["position.down"]
     placed = column(base.get(name, vehicle.x[name]) for name in vehicle.x)
     commands = clamp(vehicle.u.symbols, *command_limits(vehicle))
-    rest = vehicle.function(vehicle.starts)(placed, commands)
+    own = column([vehicle.x.symbols, vehicle.u.symbols])
+    rest = ca.substitute(vehicle.ideal(vehicle.starts), own, column([placed, commands]))
 
     other = usual.vehicle
     point = _matching(other.x, vehicle.x), _matching(other.u, vehicle.u)

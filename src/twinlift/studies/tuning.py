@@ -14,12 +14,13 @@ from twinlift.flight.plan import plan_of
 from twinlift.flight.scenario import Scenario
 from twinlift.flight.variants import unit_of, written
 from twinlift.kernel import Array
+from twinlift.schema import Table
 from twinlift.studies.linearization import Analysis, analyse, straight_flight
 from twinlift.studies.sweeps.rows import rows_of
 from twinlift.studies.sweeps.study import Study
 from twinlift.studies.sweeps.upsets import usual_upsets
 
-_FEEDBACK = ("*_p", "*_i", "*_d")
+_FEEDBACK = ("*_p", "*_i", "*_d", "tolerance.*")
 _REACH = math.log(30)
 """No gain moves by a greater factor than this logarithm's."""
 _RESTRAINT = 2e-3
@@ -52,26 +53,37 @@ def _least_damping(analysis: Analysis) -> float:
     return min((r for r in ratios if r is not None and math.isfinite(r)), default=1.0)
 
 
+def _numbers(table: Table, at: str) -> dict[str, float | None]:
+    """By dotted key. One that is left to its default may be None."""
+    found: dict[str, float | None] = {}
+    for name, value in table:
+        if isinstance(value, Table):
+            found |= _numbers(value, f"{at}.{name}")
+        elif value is None or isinstance(value, float):
+            found[f"{at}.{name}"] = value
+    return found
+
+
 def gains_of(scenario: Scenario, patterns: Sequence[str]) -> dict[str, float]:
     """The present values of the keys that these names or patterns stand for."""
-    law = plan_of(scenario).loop.law
-    known = {f"control.{name}": value for name, value in law.gains.defaults.items()}
-    if not patterns:
-        found = {
-            k: v for k, v in known.items() if v > 0 and any(fnmatchcase(k, p) for p in _FEEDBACK)
-        }
-        if not found:
-            raise InputError(f"name the gains to tune. {suggestion('', known)}", "--gain")
-        return found
+    designed = plan_of(scenario).loop.law.gains.defaults
+    known = {
+        key: designed.get(key.removeprefix("control."), value)
+        for key, value in _numbers(scenario.control, "control").items()
+    }
     found = {}
-    for pattern in (f"control.{p.removeprefix('control.')}" for p in patterns):
-        if not (keys := [key for key in known if fnmatchcase(key, pattern)]):
+    for pattern in (f"control.{p.removeprefix('control.')}" for p in patterns or _FEEDBACK):
+        keys = [key for key in known if fnmatchcase(key, pattern)]
+        usable = {key: value for key in keys if (value := known[key]) and value > 0}
+        if patterns and not keys:
             raise InputError(f"no such gain. {suggestion(pattern, known)}", pattern)
-        found |= {key: known[key] for key in keys}
-    for key, value in found.items():
-        if value <= 0:
-            raise InputError("a gain is tuned by factors, so give it a start above zero", key)
-    return found
+        if patterns and not usable:
+            cause = "a gain is tuned by factors, so give it a start above zero, as with --set"
+            raise InputError(cause, pattern)
+        found |= usable
+    if not found:
+        raise InputError(f"name the gains to tune. {suggestion('', known)}", "--gain")
+    return {key: found[key] for key in known if key in found}
 
 
 class Tuner:

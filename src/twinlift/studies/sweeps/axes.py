@@ -123,8 +123,8 @@ def _axes(scenario: Scenario, key: str, form: str, arguments: list[Any]) -> list
 
 def _axis(key: str, unit: str, form: str, arguments: list[Any]) -> Axis:
     if form == "list":
-        return Axis(key, unit, form, tuple(to_si(value, unit) for value in arguments))
-    a, b = (to_si(value, unit) for value in arguments[:2])
+        return Axis(key, unit, form, _in_si(arguments, unit))
+    a, b = _in_si(arguments[:2], unit)
     if form == "linspace":
         if type(count := arguments[2]) is not int or not 2 <= count <= MOST_POINTS:
             raise ValueError(f"linspace takes from 2 to {MOST_POINTS:,} points, not {count}")
@@ -134,6 +134,16 @@ def _axis(key: str, unit: str, form: str, arguments: list[Any]) -> Axis:
     if form == "normal" and b < 0:
         raise ValueError("in normal(mean, sd), the standard deviation cannot be negative")
     return Axis(key, unit, form, (a, b))
+
+
+def _in_si(values: Sequence[Any], unit: str) -> tuple[float, ...]:
+    numbers = tuple(to_si(value, unit) for value in values)
+    own = re.compile(rf"[\d.\s]{re.escape(unit)}\s*$")
+    other = next((v for v in values if isinstance(v, str) and not own.search(v)), None)
+    bare = next((v for v in values if not isinstance(v, str) and v), None)
+    if unit and other and bare:
+        raise ValueError(f"beside '{other}', a bare {bare} is ambiguous. Give each value its unit")
+    return numbers
 
 
 def _plain_axis(scenario: Scenario, key: str, form: str, values: Sequence[Any]) -> Axis:

@@ -41,6 +41,7 @@ class Rows:
         self.study, axes = study, study.design.axes
         self._symbolic = [axis for axis in axes if axis.key in study.symbolic]
         self.one_by_one = [axis for axis in axes if axis.key not in study.symbolic]
+        self.nominal_steps = plan_of(study.scenario).timing.steps
         self._ready = lru_cache(maxsize=64)(self._prepare)
 
     def _prepare(self, values: tuple[float, ...]) -> tuple[Plan, Fleet]:
@@ -125,7 +126,8 @@ def _column(axis: Axis, values: Array) -> tuple[Any, str]:
 
 
 def _table(columns: Mapping[str, tuple[Any, str]]) -> pa.Table:
-    arrays = [pa.array(values) for values, _ in columns.values()]
+    """With null for NaN."""
+    arrays = [pa.array(values, from_pandas=True) for values, _ in columns.values()]
     fields = [
         pa.field(name, array.type, metadata={"unit": unit})
         for (name, (_, unit)), array in zip(columns.items(), arrays, strict=True)

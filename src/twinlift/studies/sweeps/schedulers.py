@@ -15,7 +15,6 @@ import pyarrow as pa
 
 from twinlift.errors import InputError, TwinliftError, optional
 from twinlift.flight.flying import Progress
-from twinlift.flight.plan import plan_of
 from twinlift.kernel.native import best_lanes
 from twinlift.studies.sweeps.rows import fly_rows, rows_of
 from twinlift.studies.sweeps.study import Study
@@ -124,7 +123,7 @@ def _client(scheduler: str, local_workers: int) -> Iterator[Any]:
 def _batch_size(study: Study, workers: int) -> int:
     """Runs enough to outweigh the handling of a task, and few enough to keep all workers busy."""
     rows, design = rows_of(study.text), study.design
-    sizes = [_BATCH_RUNS, _BATCH_STEPS / plan_of(rows.study.scenario).timing.steps]
+    sizes = [_BATCH_RUNS, _BATCH_STEPS / rows.nominal_steps]
     sizes += [design.runs / len(axis.arguments) if axis.listed else 1 for axis in rows.one_by_one]
     if workers > 1:
         sizes.append(design.runs / (4 * workers))
