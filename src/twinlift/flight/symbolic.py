@@ -1,5 +1,6 @@
 """Find out which keys can stay symbols in a compiled loop."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from zlib import crc32
 
@@ -40,7 +41,8 @@ def _is_gain(key: str) -> bool:
 def _agrees(scenario: Scenario, samples: Mapping[str, Sequence[float]]) -> bool:
     nominal = plan_of(scenario)
     try:
-        loop = Variants(scenario, list(samples)).loop
+        with warnings.catch_warnings(action="ignore"):
+            loop = Variants(scenario, list(samples)).loop
     except Exception:  # CasADi, NumPy and Python each refuse a symbol in their own way.
         return False
     units, checked = {key: unit_of(scenario, key) for key in samples}, False

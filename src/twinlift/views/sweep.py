@@ -51,6 +51,7 @@ def sweep_page(
     if drivers := summary["drivers"]:
         page.heading("What drives failure")
         page.text("The share of the variance in failure that each key explains by itself.")
+        page.text("In the plots, the bands are 95% confidence intervals.")
         page.table(["Key", "Share"], [[d["key"], f"{d['explained']:.0%}"] for d in drivers])
         page.plots(_failure_rate(driver, units) for driver in drivers[:_MOST_DRIVERS])
     if metrics := list(summary["metrics"]):
@@ -88,7 +89,10 @@ def _shown(name: str, values: Any, units: Mapping[str, str]) -> tuple[str, Array
 def _failure_rate(driver: Mapping[str, Any], units: Mapping[str, str]) -> Chart:
     label, x = _shown(driver["key"], [b["value"] for b in driver["bins"]], units)
     rate = [100 * b["failures"] / b["runs"] for b in driver["bins"]]
-    series = Series("failed", x, rate, "bars" if x.dtype.kind == "U" else "line", BAD)
+    low, high = 100 * np.transpose([b["interval"] for b in driver["bins"]])
+    series = Series("failed", x, rate, "line", BAD, band=(low, high))
+    if x.dtype.kind == "U":
+        series = Series("failed", x, rate, "bars", BAD)
     return Chart(driver["key"], label, "Runs that failed (%)", [series])
 
 

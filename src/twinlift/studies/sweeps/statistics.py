@@ -52,7 +52,10 @@ def failures_by_value(values: Array, failed: Array) -> list[dict[str, Any]]:
         labels = np.bincount(places, values) / np.bincount(places)
     table = (labels, np.bincount(places), np.bincount(places[failed], minlength=len(labels)))
     rows = zip(*(column.tolist() for column in table), strict=True)
-    return [{"value": value, "runs": runs, "failures": failures} for value, runs, failures in rows]
+    return [
+        {"value": value, "runs": runs, "failures": failures, "interval": [*wilson(failures, runs)]}
+        for value, runs, failures in rows
+    ]
 
 
 def explained(bins: Sequence[dict[str, Any]]) -> float:

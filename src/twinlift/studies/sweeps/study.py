@@ -1,7 +1,7 @@
 """A sweep as plain data, from which any process can fly any of its rows."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from hashlib import sha256
@@ -53,15 +53,14 @@ class Study:
         check_precision(plan_of(scenario), precision)
         axes, mark = axes_of(scenario, vary), fingerprint(scenario)
         design = Design.of(axes, runs, scenario.run.seed)
-        samples = {
-            axis.key: axis.samples()
+        about = provenance(scenario)
+        samples = tuple(
+            (axis.key, tuple(axis.samples()))
             for axis in axes
             if axis.unit is not None and not (redesign and may_perturb(axis.key))
-        }
-        known = _memo(mark, repr(samples))
-        if not known:
-            known.append(tuple(symbolic_keys(scenario, samples)))
-        return Study(provenance(scenario), mark, design, known[0], redesign, precision)
+        )
+        symbolic = _symbolic(json.dumps(about), mark, samples)
+        return Study(about, mark, design, symbolic, redesign, precision)
 
     @cached_property
     def text(self) -> str:
@@ -80,5 +79,9 @@ class Study:
         return stored_scenario(self.about, self.about["name"])
 
 
-_memo: Callable[..., list[Any]] = lru_cache(maxsize=16)(lambda *_: [])
-"""A place to keep an answer, for each recent question."""
+@lru_cache(maxsize=16)
+def _symbolic(
+    about: str, mark: str, samples: tuple[tuple[str, tuple[float, ...]], ...]
+) -> tuple[str, ...]:
+    """The fingerprint `mark` keeps an answer from outliving a change to a data file."""
+    return tuple(symbolic_keys(stored_scenario(json.loads(about), "sweep"), dict(samples)))
