@@ -30,7 +30,7 @@ class Flight(Record):
     def save(self, folder: str | Path, *, report: bool = True, force: bool = False) -> Path:
         from twinlift.flight import storage
 
-        self.folder = storage.save(self, _claim_folder(folder, force), force)
+        self.folder = storage.save(self, claim_folder(folder, force), force)
         _renew_report(self, self.folder, report)
         return self.folder
 
@@ -64,7 +64,7 @@ class Flight(Record):
         return exports.to_mat(self, path, force)
 
 
-def _claim_folder(folder: str | Path, force: bool) -> Path:
+def claim_folder(folder: str | Path, force: bool) -> Path:
     from twinlift.flight import storage
 
     claimed = storage.claim_folder(folder, force)
@@ -119,7 +119,7 @@ def simulate(
 
     from twinlift.flight import storage
 
-    folder = _claim_folder(out, force)
+    folder = claim_folder(out, force)
     with scenario.naming_files(), storage.log_writer(folder, units) as writer:
         writer.describe(about, fly(plan, Log(len(units), rows, writer.write), progress))
     flight = read(folder)
