@@ -43,7 +43,8 @@ def measured_model(model: BeatModel) -> tuple[Array, Array]:
     inner = model.A[RIGID:, RIGID:]
     slowest = np.abs(np.linalg.eigvals(inner)).max(initial=0)
     fading = math.ceil(math.log(_FORGOTTEN) / math.log(np.clip(slowest, 1e-9, 0.99)))
-    earlier = min(fading, _LONGEST_MEMORY) if len(inner) else 0
+    waiting = math.ceil(max(c.delay for c in model.vehicle.commands.values()) / model.period)
+    earlier = min(fading, _LONGEST_MEMORY) + waiting if len(inner) else 0
 
     # The state when the oldest beat that the sensors show began: from the root's state then, and
     # from the commands before, of which the oldest is taken to have always held.

@@ -10,12 +10,12 @@ import numpy as np
 from twinlift.control.law import Controller, Law
 from twinlift.errors import InputError
 from twinlift.kernel import Array, Expr, column, evaluate
-from twinlift.mechanics.rotation import ORIGIN, clamp, matrix, norm
-from twinlift.plant.beat_model import DEMANDS, RIGID, BeatModel, beat_model
+from twinlift.mechanics.rotation import clamp, matrix, norm
+from twinlift.plant.beat_model import DEMANDS, RIGID, BeatModel, beat_model, calm
 from twinlift.plant.equilibrium import Equilibrium, Flying
-from twinlift.plant.linear import LinearLoop, departures
+from twinlift.plant.linear import LinearLoop
 from twinlift.plant.trim import trimmed
-from twinlift.plant.vehicle import Vehicle, assemble
+from twinlift.plant.vehicle import Vehicle
 from twinlift.schema import Frequency, key
 
 _FEWEST_TICKS = 4
@@ -30,9 +30,7 @@ class BeatController(Controller):
         """The vehicle hovering in calm air, facing north. One that cannot be flown is refused."""
         if vehicle.phase is None:
             raise InputError(f"{self.kind} needs flapping wings or [averaged]", "control.kind")
-        air = vehicle.parts["air"].model_copy(update={"wind": ORIGIN})
-        calm = assemble({**vehicle.parts, "air": air})
-        model = beat_model(calm, trimmed(calm, Flying()))
+        model = beat_model(calm(vehicle), trimmed(calm(vehicle), Flying()))
         if missing := [axis for axis in DEMANDS[:3] if axis not in model.axes]:
             cause = f"no command sets this vehicle's {' or '.join(missing)}"
             raise InputError(f"{cause}. Give it a [gimbal], or stroke commands", "control.kind")
@@ -112,7 +110,7 @@ class OnceABeat:
             self._next[old.name()] = new
         return value
 
-    def commands(self, name: str, start: Array) -> Expr:
+    def commands(self, name: str, start: Iterable[Expr]) -> Expr:
         """Memory with a place for each command."""
         pairs = zip(self._vehicle.commands.items(), start, strict=True)
         return column(self.state(f"{name}.{n}", value, unit=c.unit) for (n, c), value in pairs)
@@ -179,7 +177,7 @@ class _Step:
         ages = range((len(A) - len(model.A)) // len(C))
         names = [f"mean.{age}.{name}" for age in ages for name in model.means]
         return LinearLoop(
-            [*departures(vehicle).names, *names, *(f"law.{name}" for name in self.names)],
+            [*model.states, *names, *(f"law.{name}" for name in self.names)],
             [model.axes[i] for i in turns],
             closed,
             injected,
@@ -199,7 +197,7 @@ class _Step:
         point += [*evaluate(law.starts, given, [*point, *law.memory.pack()]).ravel()]
         root, sampled = (
             column(law.measured[n] if n in law.measured else ca.SX.sym(n) for n in names)
-            for names in (model.means, departures(vehicle).names[RIGID:])
+            for names in (model.means, model.states[RIGID:])
         )
         readings = evaluate(ca.jacobian(self.averaged, root), given, point)
         states, means = (evaluate(e, given, point).ravel() for e in (self.kept, self.averaged))

@@ -50,7 +50,7 @@ class WingbeatLqr(BeatController):
 
     def design(self, law: Law, vehicle: Vehicle, hover: Flying) -> None:
         model = self.hover_model(vehicle)
-        pace = (0.3 if self.reads_actuators else 0.2) / model.response_time
+        pace = (0.35 if self.reads_actuators else 0.23) / model.response_time
         pace = pace if self.bandwidth is None else math.tau * self.bandwidth
         _Writer(self, Design(model, self.tolerance, pace), law, vehicle).write(hover)
 

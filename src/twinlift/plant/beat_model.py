@@ -9,11 +9,11 @@ import numpy as np
 from twinlift.assembly import Role
 from twinlift.assembly.assembly import NED
 from twinlift.kernel import Array, evaluate
-from twinlift.mechanics.rotation import Z, about, rotation_matrix, vector
+from twinlift.mechanics.rotation import ORIGIN, Z, about, rotation_matrix, vector
 from twinlift.plant.beat import beat_map
 from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.linear import departures, typical_sizes
-from twinlift.plant.vehicle import Vehicle
+from twinlift.plant.vehicle import Vehicle, assemble
 
 RIGID = 12
 """The first departures are the root's position, attitude, velocity and rate."""
@@ -32,6 +32,7 @@ class BeatModel:
     vehicle: Vehicle
     trim: Equilibrium
     period: float
+    states: list[str]
     A: Array
     B: Array
     C: Array
@@ -94,13 +95,12 @@ class BeatModel:
         steady = self.authority[1:3] * self.room
         lag = max(0.0, float(np.sum(lost * steady) / np.sum(steady**2)))
         sensing = max(self.vehicle.sensor_delays.get(name, 0.0) for name in self.means)
-        acting = max(float(command.delay) for command in self.vehicle.commands.values())
-        return self.period + sensing + acting + lag
+        return self.period + sensing + lag
 
     @cached_property
     def quick(self) -> dict[str, str]:
         """The commands that a state follows most of the way within a beat, and those states."""
-        names, commands = departures(self.vehicle).names, self.vehicle.commands
+        names, commands = self.states, self.vehicle.commands
         actual = {n: str(command.actual) for n, command in commands.items()}
         return {
             name: state
@@ -110,7 +110,7 @@ class BeatModel:
 
     def followed(self, command: str, beats: int) -> list[float]:
         """The share that the command of each past beat has in its `quick` state, newest first."""
-        row = departures(self.vehicle).names.index(self.quick[command])
+        row = self.states.index(self.quick[command])
         pulse = self.B[:, self.vehicle.u.index(command)]
         shares = [float((np.linalg.matrix_power(self.A, k) @ pulse)[row]) for k in range(beats - 1)]
         return [*shares, 1 - sum(shares)]
@@ -125,17 +125,22 @@ class BeatModel:
     def sensed(self) -> tuple[Array, Array, Array]:
         """A, B and C, with the means of past beats as further states.
 
-        `C x[k]` is the mean of the sensors' readings over the beat before k. A delay shifts that
-        window, which is taken as a blend of the two beats that it overlaps.
+        `C x[k]` is the mean of the sensors' readings over the beat before k.
         """
-        delays = [self.vehicle.sensor_delays.get(name, 0.0) / self.period for name in self.means]
-        (width, n), ages = self.C.shape, math.ceil(max(delays)) + 1
-        past = width * ages
+        blend = _blend([self.vehicle.sensor_delays.get(n, 0.0) / self.period for n in self.means])
+        (width, n), past = self.C.shape, blend.shape[1]
         A = np.zeros((n + past, n + past))
         A[: n + width, :n], A[n:, n:] = np.vstack([self.A, self.C]), np.eye(past, k=-width)
         B = np.vstack([self.B, self.D, np.zeros((past - width, self.B.shape[1]))])
-        blends = [np.diag(np.maximum(0, 1 - np.abs(np.array(delays) - age))) for age in range(ages)]
-        return A, B, np.hstack([np.zeros((width, n)), *blends])
+        return A, B, np.hstack([np.zeros((width, n)), blend])
+
+
+def calm(vehicle: Vehicle) -> Vehicle:
+    """The same vehicle with no wind."""
+    air = vehicle.parts["air"]
+    if not any(air.wind):  # type: ignore[attr-defined]
+        return vehicle
+    return assemble({**vehicle.parts, "air": air.model_copy(update={"wind": ORIGIN})})
 
 
 def beat_model(vehicle: Vehicle, trim: Equilibrium) -> BeatModel:
@@ -163,4 +168,22 @@ def _beat_model(vehicle: Vehicle, flying: Flying, state: tuple, commands: tuple)
     A, B = slopes(coordinates.measure(ends[:, -1], ends[:, :-1]).full())
     C, D = slopes(means[:, :-1])
     at_trim = dict(zip(root, means[:, -1].tolist(), strict=True))
-    return BeatModel(vehicle, trim, float(times[-1]), A, B, C, D, at_trim)
+    period = float(times[-1])
+
+    # Commands that are still on their way are further states.
+    blend = _blend([float(command.delay) / period for command in vehicle.commands.values()])
+    now, waiting = np.hsplit(blend, [len(u)])
+    queue = np.eye(waiting.shape[1], blend.shape[1])
+    A = np.block([[A, B @ waiting], [np.zeros((len(queue), count)), queue[:, len(u) :]]])
+    B, C, D = np.vstack([B @ now, queue[:, : len(u)]]), np.hstack([C, D @ waiting]), D @ now
+    names = [f"delayed.{age}.{name}" for age in range(len(queue) // len(u)) for name in vehicle.u]
+    return BeatModel(vehicle, trim, period, [*coordinates.names, *names], A, B, C, D, at_trim)
+
+
+def _blend(delays: list[float]) -> Array:
+    """Signals delayed by so many beats, from their values in this beat and each before it.
+
+    A delay is taken as a blend of the two beats that it overlaps.
+    """
+    ages = range(math.ceil(max(delays)) + 1)
+    return np.hstack([np.diag(np.maximum(0, 1 - np.abs(np.array(delays) - age))) for age in ages])

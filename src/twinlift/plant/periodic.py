@@ -6,7 +6,7 @@ import numpy as np
 from twinlift.assembly import Role
 from twinlift.assembly.assembly import NED, XYZ
 from twinlift.kernel import Array
-from twinlift.mechanics.rotation import error_angles
+from twinlift.mechanics.rotation import cross, error_angles
 from twinlift.plant.balance import Balance
 from twinlift.plant.beat import beat_map
 from twinlift.plant.least_squares import Model
@@ -36,8 +36,10 @@ class PeriodicTrim(Balance):
         tensor = vehicle.function(vehicle.inertia().central_tensor)(self.x, self.u)
         q = self.rows([f"attitude.{c}" for c in "wxyz"])
         drift = change[self.rows([f"position.{c}" for c in NED])] - T * self.given[3:6]
+        R_WB, center = vehicle.function(vehicle.R_WB, vehicle.inertia().center)(self.x, self.u)
+        gained = change[self.rows(velocity)] + R_WB @ cross(change[self.rows(rate)], center)
         residuals = ca.vertcat(
-            self.along_heading(vehicle.mass * change[self.rows(velocity)] / T) / self.units[0],
+            self.along_heading(vehicle.mass * gained / T) / self.units[0],
             tensor @ change[self.rows(rate)] / T / self.units[3],
             drift / (T * speed),
             error_angles(self.x[q], end[q]) * vehicle.gyration / (T * speed),

@@ -1,0 +1,151 @@
+"""A flapper's air loads, averaged over the wingbeat. The form is FlapSim's (Mingshan He)."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import casadi as ca
+from pydantic import ValidationInfo, field_validator
+
+from twinlift.assembly import Assembly, Order, Part, Role, Shape
+from twinlift.assembly.actuators import lag
+from twinlift.errors import InputError
+from twinlift.kernel import Expr
+from twinlift.mechanics.rotation import ORIGIN, X, Y, Z, about, matrix, vector
+from twinlift.schema import (
+    Frequency,
+    Pair,
+    Point,
+    Quantity,
+    Range,
+    Table,
+    Triple,
+    Vector,
+    key,
+    require,
+)
+
+GIMBAL, FREQUENCY = ("gimbal.roll", "gimbal.pitch"), "wingbeat.frequency"
+_DAMPING_UNITS = [["N*s/m"] * 3 + ["N*s/rad"] * 3] * 3 + [["N*s"] * 3 + ["N*m*s/rad"] * 3] * 3
+
+
+@dataclass(frozen=True)
+class Damping(Quantity):
+    """Six values or a 6 x 6 matrix, held as the matrix's rows."""
+
+    def read(self, value: Any) -> Any:
+        rows = value if isinstance(value, list | tuple) else []
+        require(len(rows) == 6, "expected six values, or a 6 x 6 matrix")
+        if not any(isinstance(row, list | tuple) for row in rows):
+            own = [Quantity(_DAMPING_UNITS[i][i], at_least=0).read(v) for i, v in enumerate(rows)]
+            return tuple(tuple(own[i] if i == j else 0.0 for j in range(6)) for i in range(6))
+        full = all(isinstance(row, list | tuple) and len(row) == 6 for row in rows)
+        require(full, "each row of the matrix needs six values")
+        return tuple(
+            tuple(Quantity(unit).read(v) for unit, v in zip(units, row, strict=True))
+            for units, row in zip(_DAMPING_UNITS, rows, strict=True)
+        )
+
+
+class Control(Table):
+    """A command other than the frequency and the gimbal, such as one wing's amplitude."""
+
+    name: str = key("Of the command")
+    unit: Literal["", "rad", "rad/s", "m", "V", "N", "N*m"] = key("Of the command", "")
+    range: Pair = key("Of the command")
+    neutral: float = key("The command at which it adds no load", 0.0)
+    force: Annotated[Triple, Vector("N")] = key("For each unit from neutral", ORIGIN)
+    moment: Annotated[Triple, Vector("N*m")] = key("For each unit from neutral", ORIGIN)
+
+    @field_validator("range", "neutral", mode="plain")
+    @classmethod
+    def _in_its_unit(cls, value: Any, info: ValidationInfo) -> Any:
+        kind = Range if info.field_name == "range" else Quantity
+        return kind(info.data.get("unit", "")).read(value)
+
+
+class Averaged(Part):
+    """The mean loads of flapping wings, at the centre of mass and in body axes."""
+
+    table, order = "averaged", Order.LOADS
+
+    lift_per_hz2: Annotated[float, Quantity("N/Hz^2", above=0)] = key(
+        "Lift over the square of the frequency"
+    )
+    reference_frequency: Frequency = key(
+        "At which the other loads are stated; all but the damping grow with its square"
+    )
+    gimbal_moment: Annotated[Pair | None, Vector("N*m/rad", size=2)] = key(
+        "In roll and in pitch, for each radian of gimbal; leave it out if there is none", None
+    )
+    gimbal_range: Annotated[Pair, Range("rad")] = key("Of both gimbal commands", (-0.3, 0.3))
+    damping: Annotated[tuple[tuple[float, ...], ...], Damping()] = key(
+        "Force and moment lost for air-relative velocity and rate: six values, or 6 x 6"
+    )
+    force: Annotated[Triple, Vector("N")] = key("A further force, of a lopsided vehicle", ORIGIN)
+    moment: Annotated[Triple, Vector("N*m")] = key("A further moment, likewise", ORIGIN)
+    controls: tuple[Control, ...] = key("Further commands", ())
+    time_constant: Annotated[float | None, Quantity("s", above=0)] = key(
+        "Lag of the gimbal and the further commands; by default they act at once", None
+    )
+    span: Annotated[float | None, Quantity("m", above=0)] = key(
+        "From tip to tip, to draw the disc that the wings sweep", None
+    )
+    wing_position: Point = key("The centre of that disc", ORIGIN)
+
+    def model_post_init(self, _: object) -> None:
+        given = self.model_fields_set
+        require(self.gimbal_moment or "gimbal_range" not in given, "a range needs a gimbal_moment")
+        require(self.span is not None or "wing_position" not in given, "wing_position needs a span")
+        lagging = self.gimbal_moment or self.controls or self.time_constant is None
+        require(lagging, "a time_constant needs a gimbal_moment or controls")
+
+    def build(self, name: str, vehicle: Assembly) -> None:
+        body, whole, damping = vehicle.links["body"], vehicle.inertia(), matrix(self.damping)
+        pace = self._frequency(name, vehicle) / self.reference_frequency
+        motion = ca.vertcat(vehicle.air_velocity(body, whole.center), vehicle.air_twist(body)[0])
+        wrench = pace**2 * self._at_reference(name, vehicle) - damping @ motion
+        vehicle.load(name, body, wrench[:3], wrench[3:], at=whole.center)
+        vehicle.average("lift", "N", -vehicle.to_world(body, wrench[:3])[2])
+
+        inertias = ca.vertcat(ca.repmat(whole.mass, 3), ca.diag(whole.central_tensor))
+        decay = ca.mmax(ca.fabs(ca.diag(damping)) / inertias)
+        vehicle.time_scale(f"{name}.damping", "the damping", 1 / decay)
+        quarter = 0.25 / vehicle.commands[FREQUENCY].high
+        vehicle.time_scale(f"{name}.reference_frequency", "the wingbeat", quarter, quarter)
+        if self.span is not None:
+            vehicle.shapes.append(Shape(name, body, "disc", [self.wing_position], self.span / 2))
+
+    def _frequency(self, name: str, vehicle: Assembly) -> Expr:
+        """That of the `[wingbeat]` table or, without one, a command that acts at once."""
+        if FREQUENCY not in vehicle.commands:
+            limits, at = (0, 2 * self.reference_frequency), f"{name}.reference_frequency"
+            frequency = vehicle.command(FREQUENCY, "Hz", limits, at).symbol
+            vehicle.signal(FREQUENCY, "Hz", frequency)
+            vehicle.phase = vehicle.state("wingbeat.phase", "rad", Role.PHASE)
+            vehicle.derivative(vehicle.phase, math.tau * frequency)
+        return vehicle.commands[FREQUENCY].actual
+
+    def _at_reference(self, name: str, vehicle: Assembly) -> Expr:
+        """The force over the moment, at the reference frequency and at rest."""
+
+        def actuator(command: str, unit: str, limits: Pair, at: str) -> Expr:
+            if command in vehicle.commands or command in vehicle.signals:
+                raise InputError(f"another part has '{command}' already; remove one of them", at)
+            value = vehicle.command(command, unit, limits, at).symbol
+            if self.time_constant is not None:
+                return lag(vehicle, command, self.time_constant, f"{name}.time_constant")[0]
+            vehicle.signal(command, unit, value)
+            return value
+
+        up, wrench = -vector(Z), vector([*self.force, *self.moment])
+        if self.gimbal_moment:
+            at = f"{name}.gimbal_range"
+            roll, pitch = (actuator(angle, "rad", self.gimbal_range, at) for angle in GIMBAL)
+            up = about(X, roll) @ about(Y, pitch) @ up
+            wrench[3:5] += vector(self.gimbal_moment) * ca.vertcat(roll, pitch)
+        wrench[:3] += self.lift_per_hz2 * self.reference_frequency**2 * up
+        for i, c in enumerate(self.controls):
+            value = actuator(c.name, c.unit, c.range, f"{name}.controls.{i}.range")
+            wrench += (value - c.neutral) * vector([*c.force, *c.moment])
+        return wrench
