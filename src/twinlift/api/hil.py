@@ -2,14 +2,12 @@
 
 from pathlib import Path
 
-from twinlift import files
-from twinlift.api.flights import REPORT, Flight, simulate
+from twinlift.api.flights import Flight, claim_folder, simulate
 from twinlift.api.scenarios import Source, load
 from twinlift.bridges.board.interface import Interface
 from twinlift.bridges.board.link import opened
 from twinlift.bridges.board.remote import Lockstep, Paced
 from twinlift.errors import InputError
-from twinlift.flight import storage
 from twinlift.flight.flying import Progress
 from twinlift.flight.plan import plan_of
 
@@ -40,7 +38,7 @@ def hil(
     scenario = load(scenario)
     interface = Interface.of(plan_of(scenario))
     if out is not None:
-        files.claim(storage.claim_folder(out, force) / REPORT, force)
+        claim_folder(out, force)
     with opened(port, baud, timeout, patience=interface.period / 10) as link:
         board = (Paced if paced else Lockstep)(link, interface)
         # The log stays in memory, since a write to disk would cost deadlines.
