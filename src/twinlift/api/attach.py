@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from twinlift.errors import InputError, optional
 from twinlift.flight.document import Document
-from twinlift.flight.scenario import Scenario
+from twinlift.flight.scenario import parts_of
 from twinlift.parts.model.wings import MarkedWing
 from twinlift.parts.wing import ClosedForm
 from twinlift.plant.vehicle import Vehicle
@@ -64,7 +64,7 @@ def attach(
     held = {"fixed": robot.limbs[0].id == 0}
     tables = {"body": held, "rotors": mounted, "air": air, "drag": drag}
     document = Document("").overridden({name: keys for name, keys in tables.items() if keys})
-    parts = Scenario(Document("", document.data)).parts
+    parts = parts_of(document.data)
     del parts["stand"]
     parts["model"] = Carrier(robot=robot, wings=options.wings, frequency=options.frequency)
     return Adapter(model, Vehicle(parts), robot, read_only)

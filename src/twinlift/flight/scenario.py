@@ -40,7 +40,7 @@ class Scenario:
                 self.nominal = Scenario(replace(document, data=rest))
                 data = self.nominal.document.overridden(_perturbations(data["perturbed"])).data
             self.name = str(data.get("name", Path(document.source).stem))
-            self.parts = _parts(data)
+            self.parts = parts_of(data)
             self.control = _control(data.get("control", {}))
             self.initial = validate(Initial, data.get("initial", {}), "initial")
             self.run = validate(Run, data.get("run", {}), "run")
@@ -97,7 +97,7 @@ def _perturbations(table: Any) -> dict[str, Any]:
     return values
 
 
-def _parts(data: Mapping[str, Any]) -> dict[str, Part]:
+def parts_of(data: Mapping[str, Any]) -> dict[str, Part]:
     """In the order of the registry, so that a file's order of tables changes nothing."""
     parts: dict[str, Part] = {}
     for table, model in PARTS.all().items():
