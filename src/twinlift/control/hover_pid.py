@@ -97,11 +97,13 @@ class HoverPid(BeatController):
 
     def _gains(self, law: Law, model: BeatModel) -> dict[str, Expr]:
         """By their keys. The defaults scale with the vehicle's authority and response time."""
-        u, quick = model.vehicle.u, 1 / model.response_time
+        u = model.vehicle.u
         lift = model.authority[0, u.index(FREQUENCY)]
         turn = np.mean([model.authority[1 + i, u.index(name)] for i, name in enumerate(GIMBAL)])
+        # A weak gimbal slows every loop: it is never turned by more than the tilt error.
+        quick = min(1 / model.response_time, abs(turn / 0.18) ** 0.5)
         gravity, slow = float(model.vehicle.gravity), 0.1 * quick
-        stiffness = 0.18 * quick**2
+        stiffness, room = 0.18 * quick**2, min(model.room[u.index(name)] for name in GIMBAL)
         # Airspeed tips a flapper back, which brakes it as the position loop's damping would.
         pitching, speed = model.states.index("rate.y"), model.states.index("velocity.north")
         braking = gravity * model.A[pitching, speed] / model.period / stiffness
@@ -114,7 +116,7 @@ class HoverPid(BeatController):
             "height.integral_limit": (0.3 * gravity / slow**3, "m*s"),
             "position.p": (0.01 * quick**2 / gravity, "rad/m"),
             "position.d": (max(0.015 * quick, 0.12 * quick - braking) / gravity, "rad*s/m"),
-            "position.tilt_limit": (0.1, "rad"),
+            "position.tilt_limit": (min(0.5, 0.75 * room * turn / stiffness), "rad"),
             "attitude.p": (stiffness / turn, ""),
             "attitude.d": (0.3 * quick / turn, "s"),
             "attitude.gimbal_limit": (np.pi, "rad"),

@@ -13,6 +13,7 @@ from twinlift.kernel import Array, column, evaluate
 from twinlift.mechanics.rotation import X, Y, about, rotation_matrix, vector
 from twinlift.parts.averaged import FREQUENCY, GIMBAL
 from twinlift.plant.beat import BeatMap
+from twinlift.plant.beat_model import beat_model
 from twinlift.plant.equilibrium import AXES, Flying
 from twinlift.plant.linear import departures
 from twinlift.plant.trim import trimmed
@@ -54,8 +55,8 @@ class Bench:
         vectors_W = vehicle.R_WB @ ca.reshape(column([vehicle.wrench(loads), *motion]), 3, 4)
         self._beat = BeatMap(vehicle, column([ca.vec(vectors_W), *shape]))
 
-        speed, (low, high) = (float(vehicle.gravity) * vehicle.gyration) ** 0.5, vehicle.limits
-        room = np.maximum(np.minimum(self.hover - low, high - self.hover), 1e-2 * (high - low))
+        speed = (float(vehicle.gravity) * vehicle.gyration) ** 0.5
+        room = beat_model(vehicle, self.trim).room
         self.envelope = np.array([*[speed] * 3, *[speed / vehicle.gyration / 4] * 3, *room / 4])
         """The greatest velocity, rate and change of command at which the twin is tried."""
 
