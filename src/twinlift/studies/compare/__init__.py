@@ -1,0 +1,1 @@
+"""Lay a simulated flight over measured logs, and fit its parameters to them."""

@@ -1,0 +1,111 @@
+"""Sum a comparison up, with notes on whatever could make its figures mislead."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from twinlift.studies.compare.fitting import Fit
+from twinlift.studies.compare.overlay import Overlay, Pair
+from twinlift.studies.compare.trace import PHASE
+
+_FEW, _REVERSED, _OFF_BEAT = 0.8, -0.7, 0.005
+
+
+def summary_of(
+    name: str,
+    overlays: Sequence[Overlay],
+    endings: Sequence[Mapping[str, Any]],
+    units: Mapping[str, str],
+    fit: Fit | None,
+) -> dict[str, Any]:
+    """`endings` are the summaries of the flights."""
+    notes = [
+        f"{overlay.case.table.path.name}: {note}"
+        for overlay, ending in zip(overlays, endings, strict=True)
+        for note in _notes(overlay, ending)
+    ]
+    outcomes = [ending["outcome"] for ending in endings if ending["outcome"] != "completed"]
+    return {
+        "scenario": name,
+        "outcome": outcomes[0] if outcomes else "completed",
+        "logs": [_log(overlay, units) for overlay in overlays],
+        "fit": fit and _fit(fit),
+        "notes": [*(_fit_notes(fit) if fit else ()), *notes],
+    }
+
+
+def _log(overlay: Overlay, units: Mapping[str, str]) -> dict[str, Any]:
+    case, table = overlay.case, overlay.case.table
+    used = {name: source.column(table) for name, source in case.sources.items()}
+    return {
+        "file": str(table.path),
+        "rows": len(table),
+        "compared": int(overlay.inside.sum()),
+        "offset": float(overlay.offset),
+        "frequency": case.frequency,
+        "replayed": [n for n in used if n not in ("time", *case.measured.values)],
+        "unused": [c.heading for c in table.columns if c.heading and c not in used.values()],
+        "signals": {
+            name: {"column": used[name].heading, "unit": units[name], **pair.summary}
+            for name, pair in overlay.pairs.items()
+        },
+    }
+
+
+def _notes(overlay: Overlay, ending: Mapping[str, Any]) -> Iterator[str]:
+    if ending["outcome"] != "completed":
+        yield f"The flight {ending['outcome']}. {ending['cause']}"
+    for notice in ending["notices"]:
+        yield f"{notice['key']}: {notice['message']}."
+    if overlay.doubt:
+        yield f"{overlay.doubt}, so the clocks may not be aligned. Set them with --offset."
+    if (share := overlay.inside.mean()) < _FEW:
+        yield f"Only {share:.0%} of it is within the run. Check run.duration, and its unit of time."
+    for name, pair in overlay.pairs.items():
+        if _reversed(pair):
+            yield f"{name} is opposite to its column. To reverse that, --map {name}=-COLUMN."
+    if measured := overlay.case.frequency:
+        flown = np.ptp(overlay.run.values[PHASE]) / (math.tau * np.ptp(overlay.run.time))
+        if abs(flown / measured - 1) > _OFF_BEAT:
+            yield f"Its wings beat at {measured:.4g} Hz, and those of the run at {flown:.4g} Hz."
+
+
+def _reversed(pair: Pair) -> bool:
+    """Judged about zero, since alignment may have matched a step up with a step down."""
+    sizes = np.linalg.norm(pair.measured) * np.linalg.norm(pair.simulated)
+    opposed = pair.summary["peak"] > 1e-10 and pair.measured @ pair.simulated < _REVERSED * sizes
+    return bool(opposed or (pair.summary["correlation"] or 0) < _REVERSED)
+
+
+def _fit(fit: Fit) -> dict[str, Any]:
+    found = fit.certainty
+    return {
+        "converged": fit.converged,
+        "parameters": {
+            p.key: {"value": value, "error": found.errors[p.key], "start": p.start, "unit": p.unit}
+            for p, value in zip(fit.parameters, fit.values.tolist(), strict=True)
+        },
+        "unseen": [p.key for p in fit.parameters if p.key in found.unseen],
+        "confused": [{"keys": pair, "correlation": r} for *pair, r in found.confused],
+    }
+
+
+def _fit_notes(fit: Fit) -> Iterator[str]:
+    if not fit.converged:
+        yield "The fit did not come to rest. Start from other values, or fit fewer keys."
+    found = fit.certainty
+    paired = {name for *pair, _ in found.confused for name in pair}
+    for first, second, correlation in found.confused:
+        yield (
+            f"The data cannot tell {first} from {second} (correlation {correlation:+.3f}). "
+            "Fix one, or add a log in which they act differently."
+        )
+    if keys := ", ".join(found.hemmed):
+        yield f"The fit ended at the edge of what can be flown, in {keys}. Fix such a key by hand."
+    for p in fit.parameters:
+        if p.key in found.unseen:
+            yield f"The data cannot see {p.key}: it hardly changes any signal that was measured."
+        elif found.errors[p.key] is None and p.key not in paired:
+            yield f"The data cannot tell {p.key} from the other unknowns together. Fit fewer keys."

@@ -1,0 +1,134 @@
+"""Estimate parameters by least squares over the flights of one or more cases."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from twinlift.errors import InputError, TwinliftError
+from twinlift.flight.scenario import Scenario
+from twinlift.flight.values import value_of
+from twinlift.flight.variants import unit_of, written
+from twinlift.kernel import Array
+from twinlift.schema import Quantity
+from twinlift.studies.compare.case import Case
+from twinlift.studies.compare.flights import Fleet, Pilot, as_written
+from twinlift.studies.compare.overlay import Overlay
+from twinlift.studies.compare.problem import Parameter, Problem
+from twinlift.studies.compare.uncertainty import Certainty
+
+MOST_KEYS = 30
+_PASSES, _MOST_SHORTENING = 4, 8
+_FACTORS = 2 ** np.delete(np.linspace(-1.5, 1.5, 25), 12)
+"""Tried on each key in turn where the start is far off, since a swing has false minima."""
+_FAR, _BETTER = 0.2, 0.7
+
+
+def parameters_of(scenario: Scenario, starts: Mapping[str, Any]) -> list[Parameter]:
+    """For each key, from the given start or, where that is None, from the scenario's value."""
+    keys = {key: start for k, start in starts.items() for key in scenario.document.expand(k)}
+    if len(keys) > MOST_KEYS:
+        raise InputError(f"{len(keys)} keys are past the limit of {MOST_KEYS}", "--fit")
+    return [_parameter(scenario, key, start) for key, start in keys.items()]
+
+
+def _parameter(scenario: Scenario, key: str, given: Any) -> Parameter:
+    if key.startswith("run."):
+        raise InputError("this says how a flight is computed, so it cannot be fitted", key)
+    unit = unit_of(scenario, key)
+    try:
+        start = value_of(scenario, key, unit) if given is None else Quantity(unit).read(given)
+    except ValueError as error:
+        raise InputError(str(error), key) from None
+    if start is None:
+        raise InputError(f"it has no value to start from. Write --fit {key}=VALUE", key)
+    scenario.changed({key: written(start, unit)})
+    try:
+        scenario.changed({key: written(-1e-9 * abs(start or 1), unit)})
+    except InputError:
+        return Parameter(key, unit, start, 0.0 if start >= 0 else -np.inf)
+    return Parameter(key, unit, start, -np.inf)
+
+
+@dataclass(frozen=True)
+class Fit:
+    parameters: Sequence[Parameter]
+    values: Array
+    offsets: Sequence[float]
+    certainty: Certainty
+    converged: bool
+
+
+def fit(cases: Sequence[Case], parameters: Sequence[Parameter], pilot: Pilot) -> Fit:
+    """Each pass aligns the clocks anew, and weighs each signal by what the last left of it."""
+    units, values = {p.key: p.unit for p in parameters}, np.array([p.start for p in parameters])
+    for case in cases:
+        _, summary = pilot.fly(case, as_written(units, values))
+        if summary["outcome"] != "completed":
+            cause = f"{summary['cause']} Shorten run.duration, or start from other values"
+            raise TwinliftError(f"a fit must start from a flight that completes. {cause}")
+    fleets = [pilot.fleet(case, units, values) for case in cases]
+    shortest = [fleet.step / _MOST_SHORTENING for fleet in fleets]
+    values = _roughly(cases, fleets, parameters, _scanned(cases, fleets, values))
+    for _ in range(_PASSES):
+        # Faster dynamics than those of the start may need a shorter step.
+        for i, case in enumerate(cases):
+            step = pilot.plan(case, as_written(units, values)).timing.step
+            if shortest[i] < step < 0.8 * fleets[i].step:
+                fleets[i] = pilot.fleet(case, units, values)
+        problem = Problem(_overlays(cases, fleets, values), fleets, parameters, values)
+        values, overlays, converged = problem.solved()
+        if np.allclose(values, problem.values, 0.01, 1e-4 * problem.sizes[: len(values)]):
+            break
+    found = Problem(overlays, fleets, parameters, values).certainty()
+    return Fit(parameters, values, [o.offset for o in overlays], found, converged)
+
+
+def _overlays(
+    cases: Sequence[Case], fleets: Sequence[Fleet], values: Array, whole: bool = False
+) -> list[Overlay]:
+    runs = [fleet(values[None])[0] for fleet in fleets]
+    if not all(runs):
+        raise TwinliftError("the fit strayed to values that do not fly. Start from others")
+    return [Overlay.aligned(c, run, whole) for c, run in zip(cases, runs, strict=True) if run]
+
+
+def _roughly(
+    cases: Sequence[Case], fleets: Sequence[Fleet], parameters: Sequence[Parameter], values: Array
+) -> Array:
+    """A first fit. A poor model may match a part of a log best, so the whole is tried too."""
+    starts = [_overlays(cases, fleets, values, whole) for whole in (False, True)]
+    distinct = {tuple(o.offset for o in overlays): overlays for overlays in starts}.values()
+    fits = [Problem(o, fleets, parameters, values, rough=True).solved() for o in distinct]
+    return min(fits, key=lambda found: sum(map(_unexplained, found[1])))[0]
+
+
+def _scanned(cases: Sequence[Case], fleets: Sequence[Fleet], values: Array) -> Array:
+    """A better start, if this one explains little and changing one key does much better."""
+    if any(case.beats is not None for case in cases):
+        return values
+    few = [replace(case, measured=case.measured.thinned(5000)) for case in cases]
+
+    def unexplained(rows: Array) -> Array:
+        shares = [
+            [_unexplained(Overlay.aligned(case, run)) if run else np.inf for run in fleet(rows)]
+            for case, fleet in zip(few, fleets, strict=True)
+        ]
+        return np.mean(shares, axis=0)
+
+    if (first := unexplained(values[None])[0]) < _FAR:
+        return values
+    best, lowest = values, _BETTER * first
+    for changed in np.eye(len(values))[values != 0]:
+        rows = values * _FACTORS[:, None] ** changed
+        if (shares := unexplained(rows)).min() < lowest:
+            best, lowest = rows[shares.argmin()], shares.min()
+    return best
+
+
+def _unexplained(overlay: Overlay) -> float:
+    """The share of the log's variation that the run's shape misses, whatever its size."""
+    found = [pair.summary["correlation"] for pair in overlay.pairs.values()]
+    shares = [r * abs(r) * overlay.inside.mean() for r in found if r is not None]
+    return 1 - float(np.mean(shares or [1]))

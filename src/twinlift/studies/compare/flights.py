@@ -1,0 +1,137 @@
+"""Fly a case, once or for many values of some keys, keeping only what its log measured."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from twinlift.errors import TwinliftError
+from twinlift.flight.engine import NATIVE, Engine
+from twinlift.flight.flying import fly
+from twinlift.flight.log import Log
+from twinlift.flight.plan import Noise, Plan, plan_of
+from twinlift.flight.scenario import Scenario
+from twinlift.flight.symbolic import symbolic_keys
+from twinlift.flight.variants import Variants, perturbed, written
+from twinlift.kernel import Array
+from twinlift.kernel.program import ticks
+from twinlift.studies.compare.case import Case
+from twinlift.studies.compare.trace import PHASE, Trace
+
+_FEWEST_ROWS, _ROWS_A_CHUNK = 50_000, 2_000
+
+
+def signals_of(case: Case, known: Mapping[str, Any]) -> list[str]:
+    """What a run must keep, of the `known` signals, to be laid over this case."""
+    return ["time", *case.measured.values, *[PHASE] * (PHASE in known)]
+
+
+def _trace(names: list[str], rows: Array) -> Trace:
+    columns = np.ascontiguousarray(rows.T)
+    return Trace.of(columns[0], dict(zip(names[1:], columns[1:], strict=True)))
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """Flies cases, with a log dense enough that interpolating in it adds no error."""
+
+    engine_of: Callable[[Scenario], Engine]
+    redesign: bool = False
+    """Whether the controller and the trim follow the values that are tried."""
+
+    def varied(self, scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
+        """The scenario with these values. A controller keeps its design, as a real one would."""
+        designed = scenario.control.closed_loop or scenario.initial.trim
+        if (designed and not self.redesign) or scenario.nominal is not scenario:
+            return perturbed(scenario, values)
+        return scenario.changed(values)
+
+    def plan(self, case: Case, values: Mapping[str, Any]) -> Plan:
+        scenario = self.varied(case.scenario, values)
+        plan = plan_of(scenario, self.engine_of(scenario))
+        timing, rows = plan.timing, max(_FEWEST_ROWS, len(case.measured.time))
+        period = min(timing.periods["log"], max(1, timing.steps // rows))
+        return replace(plan, timing=replace(timing, periods={**timing.periods, "log": period}))
+
+    def fly(self, case: Case, values: Mapping[str, Any]) -> tuple[Trace, dict[str, Any]]:
+        """The run and its summary."""
+        plan = self.plan(case, values)
+        names, chunks = signals_of(case, plan.loop.signals), []
+        columns = [list(plan.loop.signals).index(name) for name in names]
+        summary = fly(plan, Log(len(plan.loop.signals), 0, lambda r: chunks.append(r[:, columns])))
+        if summary["outcome"] == "interrupted":
+            raise KeyboardInterrupt
+        rows = np.concatenate(chunks)
+        return _trace(names, rows[np.isfinite(rows).all(axis=1)]), summary
+
+    def fleet(self, case: Case, units: Mapping[str, str], near: Array) -> "Fleet":
+        """What flies the keys of `units` at values near these: one loop for all, if it can."""
+        plan, keys = self.plan(case, as_written(units, near)), list(units)
+        if plan.loop.engine is NATIVE and not self.redesign:
+            samples = {key: (value, 0.99 * value) for key, value in zip(keys, near, strict=True)}
+            if symbolic_keys(plan.scenario, samples) == keys:
+                return _Compiled(plan, keys, signals_of(case, plan.loop.signals))
+        return _Rebuilt(self, case, units, plan.timing.step)
+
+
+def as_written(units: Mapping[str, str], values: Array) -> dict[str, str | float]:
+    return {key: written(value, units[key]) for key, value in zip(units, values, strict=True)}
+
+
+class Fleet(Protocol):
+    step: float
+    """At the values for which it was made."""
+
+    def __call__(self, values: Array) -> list[Trace | None]:
+        """A run for each row of SI values; None where they are not valid or the flight fails."""
+        ...
+
+
+@dataclass
+class _Rebuilt:
+    """For keys that shape the equations, such as a delay: each value is compiled apart."""
+
+    pilot: Pilot
+    case: Case
+    units: Mapping[str, str]
+    step: float
+
+    def __call__(self, values: Array) -> list[Trace | None]:
+        return [self._flown(row) for row in values]
+
+    def _flown(self, values: Array) -> Trace | None:
+        given = as_written(self.units, values)
+        try:
+            # A trial such as a resistance near zero would take for ever.
+            if self.pilot.plan(self.case, given).timing.step < self.step / 3:
+                return None
+            run, summary = self.pilot.fly(self.case, given)
+        except TwinliftError:
+            return None
+        return run if summary["outcome"] == "completed" else None
+
+
+class _Compiled:
+    def __init__(self, plan: Plan, keys: list[str], names: list[str]) -> None:
+        self._plan, self._names, self.step = plan, names, plan.timing.step
+        self._variants = Variants(plan.scenario, keys)
+        self._columns = [list(self._variants.loop.signals).index(name) for name in names]
+        self._machine = self._variants.loop.program.compile(None)
+
+    def __call__(self, values: Array) -> list[Trace | None]:
+        plan, machine, runs = self._plan, self._machine, len(values)
+        memory, faults = self._variants.launch(machine, plan.memory, values)
+        noise = Noise(plan.loop.vehicle, plan.periods, plan.scenario.run.seed)
+        period, total, chunks = plan.periods["log"], plan.timing.steps + 1, []
+        log = machine.blank("log", len(memory), _ROWS_A_CHUNK)
+        for first in range(0, total, _ROWS_A_CHUNK * period):
+            steps = min(_ROWS_A_CHUNK * period, total - first)
+            inputs = {"setpoints": plan.setpoints(first, steps), **noise.draw(first, steps)}
+            ports = {name: machine.shared(rows) for name, rows in inputs.items()} | {"log": log}
+            machine.bind(memory, plan.periods, ports)(first, steps)
+            rows = len(ticks(first, steps, period))
+            chunks.append(machine.gather(log[:, :rows, self._columns], runs))
+        failed = faults + np.abs(machine.gather(memory, runs)[:, machine.slots.index("halt")])
+        flown = zip(np.concatenate(chunks, axis=1), failed, strict=True)
+        return [None if bad else _trace(self._names, rows) for rows, bad in flown]

@@ -1,0 +1,149 @@
+"""One least-squares problem: weighted errors against parameters and clock offsets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from twinlift.errors import InputError
+from twinlift.kernel import Array
+from twinlift.studies.compare.flights import Fleet
+from twinlift.studies.compare.overlay import Overlay
+from twinlift.studies.compare.trace import Trace
+from twinlift.studies.compare.uncertainty import ANCHOR, Certainty, certainty, correlation_time
+
+_MOST_TRIALS, _NUDGE = 40, 1e-3
+_DELAY_NUDGE = 0.1
+"""A delay acts by whole ticks on whatever saturates, so its slope must be taken across them."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    key: str
+    unit: str
+    start: float
+    least: float
+
+
+class Problem:
+    """Weighted errors, against the changes of the values and free offsets over their `sizes`."""
+
+    def __init__(
+        self,
+        overlays: list[Overlay],
+        fleets: Sequence[Fleet],
+        parameters: Sequence[Parameter],
+        values: Array,
+        rough: bool = False,
+    ) -> None:
+        self._parameters, sizes = parameters, [abs(p.start) or 1 for p in parameters]
+        self.values, self._overlays, self._fleets = values, overlays, fleets
+        self.free = [i for i, o in enumerate(overlays) if not o.case.pinned]
+        spans = [_leeway(overlays[i]) for i in self.free]
+        self.sizes = np.r_[np.maximum(sizes, np.abs(values)), spans]
+        self._channels = [_channels(overlay, rough) for overlay in overlays]
+        self.rows = sum(int(rows.sum()) for found in self._channels for _, rows, _ in found)
+        if self.rows <= len(self.sizes):
+            cause = f"{self.rows} measured values are too few for {len(self.sizes)} unknowns"
+            raise InputError(cause, "--fit")
+
+    def solved(self) -> tuple[Array, list[Overlay], bool]:
+        """The best values, the overlays that they give, and whether the search came to rest."""
+        least = np.array([p.least for p in self._parameters])
+        count, low = len(least), np.full(len(self.sizes), -np.inf)
+        low[:count] = (least - self.values) / self.sizes[:count]
+        # SciPy takes its first stride from the size of the start, so that start is one, not zero.
+        found = least_squares(
+            lambda x: self._errors(x - 1, self._runs(x[None] - 1)[0]),
+            np.ones(len(low)),
+            lambda x: self._jacobian(x - 1)[0],
+            (low + 1, np.inf),
+            x_scale=0.3,
+            ftol=1e-7,
+            xtol=1e-6,
+            max_nfev=_MOST_TRIALS,
+        )
+        change = found.x - 1
+        overlays = self._shifted(change, self._runs(change[None])[0])
+        return self._values(change), overlays, found.status > 0
+
+    def certainty(self) -> Certainty:
+        clocks = [f"the clock of {self._overlays[i].case.table.path.name}" for i in self.free]
+        names = [*(p.key for p in self._parameters), *clocks]
+        jacobian, hemmed = self._jacobian(np.zeros(len(names)))
+        return certainty(names, jacobian, self.sizes, self.rows, hemmed)
+
+    def _values(self, changes: Array) -> Array:
+        return self.values + (changes * self.sizes)[..., : len(self.values)]
+
+    def _runs(self, changes: Array) -> list[Sequence[Trace | None]]:
+        """For each row of changes, a run of each case."""
+        return list(zip(*(fleet(self._values(changes)) for fleet in self._fleets), strict=True))
+
+    def _shifted(self, change: Array, runs: Sequence[Any]) -> list[Overlay]:
+        shifts = np.zeros(len(runs))
+        shifts[self.free] = (change * self.sizes)[len(self.values) :]
+        moved = zip(self._overlays, runs, shifts, strict=True)
+        return [replace(o, run=run, offset=o.offset + shift) for o, run, shift in moved]
+
+    def _errors(self, change: Array, runs: Sequence[Trace | None]) -> Array:
+        """The last few tie each unknown loosely to its start, in case nothing else holds it."""
+        if not all(runs):
+            return np.full(self.rows + len(change), np.nan)
+        errors = [
+            overlay.error(name, rows) / spread
+            for overlay, channels in zip(self._shifted(change, runs), self._channels, strict=True)
+            for name, rows, spread in channels
+        ]
+        return np.concatenate([*errors, ANCHOR * change])
+
+    def _jacobian(self, change: Array) -> tuple[Array, list[int]]:
+        """By central differences, but for the unknowns, also returned, beside an invalid value."""
+        count, nudges = len(self.values), np.full(len(change), _NUDGE)
+        nudges[:count] = [_DELAY_NUDGE if "delay" in p.key else _NUDGE for p in self._parameters]
+        nudges[:count] *= np.maximum(np.abs(self._values(change)) / self.sizes[:count], 0.01)
+        steps = np.diag(nudges)
+        here, *others = self._runs(
+            np.vstack([change, change + steps[:count], change - steps[:count]])
+        )
+        middle, columns, hemmed = self._errors(change, here), [], []
+        for i, step in enumerate(steps):
+            ahead, behind = (others[i], others[count + i]) if i < count else (here, here)
+            sides = [
+                self._errors(change + step, ahead) - middle,
+                middle - self._errors(change - step, behind),
+            ]
+            valid = [side for side in sides if np.isfinite(side).all()]
+            hemmed += [i] * (len(valid) < 2)
+            columns.append(np.mean(valid, axis=0) / nudges[i] if valid else np.zeros(len(middle)))
+        jacobian = np.column_stack(columns)
+        jacobian[self.rows :] = ANCHOR * np.eye(len(change))
+        return jacobian, hemmed
+
+
+def _leeway(overlay: Overlay) -> float:
+    """The size of a change of offset: a share of a beat, or some hundreds of the run's rows."""
+    frequency, time = overlay.case.frequency, overlay.run.time
+    return 0.25 / frequency if frequency else float(np.ptp(time)) * min(0.1, 200 / len(time))
+
+
+def _channels(overlay: Overlay, rough: bool) -> list[tuple[str, Array, float]]:
+    """Each signal that counts, its rows, and the error that counts as one standard deviation.
+
+    Errors that resemble their neighbours count for less: n rows are worth n / τ independent ones.
+    """
+    channels = []
+    for name, pair in overlay.pairs.items():
+        error, size = pair.simulated - pair.measured, pair.summary["peak"]
+        given = name.startswith("command.") and not overlay.case.scenario.control.closed_loop
+        if given or size < 1e-10:
+            continue
+        rms = max(np.sqrt(np.mean(error**2)), 1e-6 * size)
+        # A fault of the waveform comes back at each beat, and is no new evidence when it does.
+        orders = [error, *([] if pair.beats is None else [error[np.argsort(pair.beats % 1)]])]
+        spread = rms * np.sqrt(max(map(correlation_time, orders)))
+        spread = 0.1 * np.hypot(rms, pair.measured.std()) if rough else spread
+        channels.append((name, overlay.rows(name), float(spread)))
+    return channels

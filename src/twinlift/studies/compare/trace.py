@@ -1,0 +1,43 @@
+"""Some signals against one clock, measured or simulated."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from twinlift.kernel import Array
+
+PHASE = "wingbeat.phase"
+WRAPPING = ("euler.roll", "euler.yaw", PHASE)
+"""Angles that jump by a whole turn."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    time: Array
+    values: Mapping[str, Array]
+    """In SI. A measurement has NaN where it has a gap."""
+
+    @staticmethod
+    def of(time: Array, values: Mapping[str, Array]) -> "Trace":
+        """With the jumps taken out of its angles, so that they can be interpolated."""
+        smooth = {name: _unwrapped(v) if name in WRAPPING else v for name, v in values.items()}
+        return Trace(time, smooth)
+
+    def rows(self, chosen: Array | slice) -> "Trace":
+        return Trace(self.time[chosen], {name: v[chosen] for name, v in self.values.items()})
+
+    def thinned(self, most: int) -> "Trace":
+        """At most so many rows, drawn at random since an even stride could alias a wingbeat."""
+        if len(self.time) <= most:
+            return self
+        return self.rows(np.sort(np.random.default_rng(0).choice(len(self.time), most, False)))
+
+    def at(self, name: str, times: Array) -> Array:
+        return np.interp(times, self.time, self.values[name])
+
+
+def _unwrapped(angles: Array) -> Array:
+    smooth, known = angles.copy(), ~np.isnan(angles)
+    smooth[known] = np.unwrap(angles[known])
+    return smooth
