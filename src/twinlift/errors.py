@@ -1,6 +1,7 @@
 """The failures that a user can mend. Each is shown as a message, never as a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
@@ -20,6 +21,15 @@ class InputError(TwinliftError, ValueError):
 
     def __str__(self) -> str:
         return ": ".join(part for part in (self.file, self.key, self.cause) if part)
+
+
+@contextmanager
+def blaming(key: str = "", file: str | Path = "") -> Iterator[None]:
+    """Lay a bad value, which was refused with no word of its place, at this key."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error), key, file) from None
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

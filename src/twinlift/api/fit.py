@@ -31,10 +31,7 @@ def fit(*files: str | Path, diameter: float | str | None = None) -> Fits:
     """The tables of one propeller are fitted together. A stand log's C_T needs the `diameter`."""
     if not files:
         raise InputError("name a propeller table, a thrust-stand log or a polar")
-    try:
-        size = None if diameter is None else Quantity("m", above=0).read(diameter)
-    except ValueError as error:
-        raise InputError(str(error), "diameter") from None
+    size = Quantity("m", above=0).argument(diameter, "diameter")
     fits, charts = [], defaultdict(list)
     for path in map(Path, files):
         is_polar, file = _POLAR.search(read_text(path)), DataFile.read(path)

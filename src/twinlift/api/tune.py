@@ -8,7 +8,6 @@ from typing import Any
 
 from twinlift import files
 from twinlift.api.scenarios import Source, load
-from twinlift.errors import InputError
 from twinlift.flight.flying import Progress
 from twinlift.flight.scenario import Scenario
 from twinlift.flight.writing import to_toml
@@ -44,19 +43,18 @@ def tune(
     `gain_margin` is in dB. The summary judges the result on as many flights again, all unseen.
     """
     scenario = load(scenario)
-    gain_db = _option("--gain-margin", gain_margin, Quantity(at_least=0, at_most=40))
-    phase = _option(
-        "--phase-margin", phase_margin, Quantity("rad", at_least=0, at_most=math.pi / 2)
+    gain_db = Quantity(at_least=0, at_most=40).argument(gain_margin, "--gain-margin")
+    phase = Quantity("rad", at_least=0, at_most=math.pi / 2).argument(
+        phase_margin, "--phase-margin"
     )
-    _option("--runs", runs, Quantity(at_least=1, at_most=MOST_RUNS))
+    Quantity(at_least=1, at_most=MOST_RUNS).argument(runs, "--runs")
     if out is not None:
         files.claim(out, force)
     tuner = Tuner(scenario, [gains] if isinstance(gains, str) else gains, vary, runs)
     count = len(tuner.start)
     evaluations = _EVALUATIONS_A_GAIN * (count + 1) if evaluations is None else evaluations
-    _option(
-        "--evaluations", evaluations, Quantity(at_least=2 * count + 2, at_most=MOST_EVALUATIONS)
-    )
+    enough = Quantity(at_least=2 * count + 2, at_most=MOST_EVALUATIONS)
+    enough.argument(evaluations, "--evaluations")
 
     best = tuner.search(gain_db, phase, evaluations, progress)
     summary = {
@@ -73,10 +71,3 @@ def tune(
     if out is not None:
         files.write_text(out, to_toml(tuned, f"{scenario.name}, with tuned gains."), force)
     return Tuning(tuned, summary)
-
-
-def _option(name: str, value: Any, kind: Quantity) -> float:
-    try:
-        return float(kind.read(value))
-    except ValueError as error:
-        raise InputError(str(error), name) from None

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from twinlift.control.law import Controller, Law
-from twinlift.errors import InputError, suggestion
+from twinlift.errors import InputError, blaming, suggestion
 from twinlift.kernel import Expr
 from twinlift.plant.equilibrium import Flying
 from twinlift.plant.vehicle import Vehicle
@@ -26,10 +26,8 @@ def read_commands(commands: Mapping[str, Any], vehicle: Vehicle, at: str) -> dic
         where = f"{at}.{name}" if at else name
         if name not in vehicle.commands:
             raise InputError(f"no such command. {suggestion(name, vehicle.commands)}", where)
-        try:
+        with blaming(where):
             values[name] = Quantity(vehicle.commands[name].unit).read(value)
-        except ValueError as error:
-            raise InputError(str(error), where) from None
     return values
 
 

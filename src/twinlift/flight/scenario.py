@@ -9,7 +9,7 @@ from typing import Any
 
 from twinlift.assembly import PARTS, Part
 from twinlift.control import CONTROLLERS, Controller
-from twinlift.errors import InputError, suggestion
+from twinlift.errors import InputError, blaming, suggestion
 from twinlift.flight.document import Document
 from twinlift.flight.mission import Leg
 from twinlift.flight.settings import Initial, Run
@@ -55,10 +55,8 @@ class Scenario:
     def _check_start(self) -> None:
         down = self.initial.position[2]
         fix = "" if is_symbolic(down) else f": a height of {down:g} m is {-down:g}"
-        try:
+        with blaming("initial.position"):
             require(down <= 0, f"the start is below ground. Down is positive{fix}")
-        except ValueError as error:
-            raise InputError(str(error), "initial.position") from None
 
     def changed(self, overrides: Mapping[str, Any]) -> "Scenario":
         """Another scenario, with values set by dotted key."""

@@ -7,7 +7,7 @@ from twinlift.schema.merging import COMPONENTS
 from twinlift.units import to_si
 
 
-def value_of(scenario: Scenario, key: str, unit: str) -> float | None:
+def value_of(scenario: Scenario, key: str, unit: str = "") -> float | None:
     """The value of a key that `unit_of` accepts, in that unit. None if it is derived or unset."""
     tables = {name: getattr(scenario, name) for name in ("initial", "control", "mission")}
     tables |= scenario.parts

@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import Annotated, Any
 
 from twinlift.assembly import Assembly, Order, Part
-from twinlift.errors import InputError, suggestion
+from twinlift.errors import InputError, blaming, suggestion
 from twinlift.kernel import Expr
 from twinlift.mechanics.rotation import clamp
 from twinlift.schema import Quantity, key, require
@@ -32,12 +32,10 @@ class Pwm(Part):
         if self.command not in vehicle.commands:
             hint = suggestion(self.command, vehicle.commands)
             raise InputError(f"no such command. {hint}", f"{name}.command")
-        try:
+        with blaming(f"{name}.values"):
             knots = [Quantity(vehicle.commands[self.command].unit).read(v) for v in self.values]
             for low, high in pairwise(knots):
                 require(low < high, "the values must rise. To reverse a servo, reverse its pulses")
-        except ValueError as error:
-            raise InputError(str(error), f"{name}.values") from None
         return knots
 
     def pulse(self, name: str, vehicle: Assembly, value: Expr) -> Expr:

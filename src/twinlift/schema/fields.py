@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import PlainValidator
 from pydantic_core import core_schema
 
+from twinlift.errors import blaming
 from twinlift.kernel import Expr, is_symbolic
 from twinlift.schema.mirror import POLAR, TENSOR
 from twinlift.schema.table import require
@@ -44,6 +45,11 @@ class Quantity:
             most = display(self.at_most, self.unit)
             require(number <= self.at_most, f"must be at most {most}{given}")
         return number
+
+    def argument(self, value: Any, name: str) -> Any:
+        """Read the value of a flag or of a function's argument, which may be None."""
+        with blaming(name):
+            return None if value is None else self.read(value)
 
 
 @dataclass(frozen=True)

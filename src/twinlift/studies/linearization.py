@@ -20,15 +20,10 @@ from twinlift.studies.modes import Mode, modes_of
 
 def straight_flight(scenario: Scenario, speed: Any = 0.0, climb: Any = 0.0) -> Flying:
     """Along the starting heading at a ground speed, and upward at a rate of climb."""
-    rates = []
-    for name, value in (("speed", speed), ("climb", climb)):
-        try:
-            rates.append(Quantity("m/s").read(value))
-        except ValueError as error:
-            raise InputError(str(error), name) from None
+    ahead, up = Quantity("m/s").argument(speed, "speed"), Quantity("m/s").argument(climb, "climb")
     hover = hover_of(scenario)
-    north, east = rates[0] * math.cos(hover.heading), rates[0] * math.sin(hover.heading)
-    return replace(hover, velocity=(north + 0.0, east + 0.0, 0.0 - rates[1]))
+    north, east = ahead * math.cos(hover.heading), ahead * math.sin(hover.heading)
+    return replace(hover, velocity=(north + 0.0, east + 0.0, 0.0 - up))
 
 
 def trim_of(scenario: Scenario, flying: Flying) -> Equilibrium:

@@ -10,7 +10,7 @@ import numpy as np
 
 from twinlift.assembly.assembly import NED
 from twinlift.control.open_loop import read_commands
-from twinlift.errors import InputError, suggestion
+from twinlift.errors import InputError, blaming, suggestion
 from twinlift.flight.mission.inputs import Ramp
 from twinlift.flight.mission.legs import Leg
 from twinlift.flight.mission.paths import Curve
@@ -155,10 +155,8 @@ class Mission:
         if test.on not in units:
             raise InputError(f"no such signal. {suggestion(test.on, units)}", f"{kind}.on")
         self._needs(closed_loop=test.on in SETPOINTS)
-        try:
+        with blaming(f"{kind}.size"):
             size = Quantity(units[test.on]).read(test.size)
-        except ValueError as error:
-            raise InputError(str(error), f"{kind}.size") from None
         name = test.on if test.on in SETPOINTS else f"command.{test.on}"
         under = {name: now[name]}
 
