@@ -1,6 +1,6 @@
 """Write results without ever losing what a user has."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
@@ -35,10 +35,10 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_text(path: str | Path, text: str, force: bool = False) -> Path:
+def write_text(path: str | Path, text: str | Iterable[str], force: bool = False) -> Path:
     target = claim(path, force)
-    with replacing(target) as draft:
-        draft.write_text(text, encoding="utf-8")
+    with replacing(target) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines([text] if isinstance(text, str) else text)
     return target
 
 

@@ -68,7 +68,7 @@ class Comparison(Pictured):
             heading = f"{self.fitted.name}, with these keys fitted to measurements:\n{keys}"
             files.write_text(folder / FITTED, to_toml(self.fitted, heading), force)
         files.write_text(folder / SUMMARY, json.dumps(self.summary, indent=2) + "\n", force)
-        files.write_text(folder / PAGE, page(self.summary, self._laid).html(), force)
+        page(self.summary, self._laid).save(folder / PAGE, force)
         return folder
 
 
@@ -111,7 +111,7 @@ def compare(
     if out is not None:
         _claim(out, bool(starts), force)
 
-    times = _seconds(Range("s"), between, "--between"), _seconds(Quantity("s"), offset, "--offset")
+    times = Range("s").argument(between, "--between"), Quantity("s").argument(offset, "--offset")
     reading = Reading(columns or {}, *times, replay and flight is None)
     units = _units(scenario) if flight is None else flight.units
     cases = [case_of(Path(log), scenario, units, reading) for log in logs]
@@ -127,13 +127,6 @@ def compare(
     if out is not None:
         result.save(out, force=force)
     return result
-
-
-def _seconds(kind: Quantity, value: Any, flag: str) -> Any:
-    try:
-        return None if value is None else kind.read(value)
-    except ValueError as error:
-        raise InputError(str(error), flag) from None
 
 
 def _units(scenario: Scenario) -> Mapping[str, str]:

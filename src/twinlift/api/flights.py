@@ -78,7 +78,7 @@ def _renew_report(flight: Flight, folder: Path, wanted: bool) -> None:
     if wanted:
         from twinlift.views.report import page
 
-        files.write_text(folder / REPORT, page(flight).html())
+        page(flight).save(folder / REPORT)
 
 
 def read(path: str | Path) -> Flight:

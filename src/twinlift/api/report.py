@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from twinlift import files
 from twinlift.api.flights import Flight, read
 from twinlift.errors import InputError
 from twinlift.views import output
@@ -59,7 +58,7 @@ def report(
     else:
         made = overlay(flights) if len(runs) > 1 else page(*flights.values())
         if target:
-            files.write_text(target, made.html(), force)
+            made.save(target, force)
     return Report(list(flights), target, made)
 
 

@@ -132,6 +132,6 @@ def sweep(
     result = Sweep(study, saved.path)
     if not saved.finished:
         if report:
-            files.write_text(Path(out, store.REPORT), result.page().html(), force=True)
+            result.page().save(Path(out, store.REPORT), force=True)
         files.write_text(Path(out, store.SUMMARY), json.dumps(result.summary, indent=2) + "\n")
     return result

@@ -47,7 +47,7 @@ def _describe(verdict: Verdict, vehicle: Vehicle) -> str:
 
 
 def _effect_table(verdict: Verdict) -> list[str]:
-    rows = [("", "for", "forward", "right", "down", "roll", "pitch", "yaw")]
+    rows: list[tuple[str, ...]] = [("", "for", "forward", "right", "down", "roll", "pitch", "yaw")]
     for name, effect in verdict.effects.items():
         scale, unit = shown_in(effect["unit"])
         cells = []

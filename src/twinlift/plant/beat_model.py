@@ -77,7 +77,8 @@ class BeatModel:
         """The rows of `authority` that the commands can set apart from those above them."""
         gravity = float(self.vehicle.gravity) or 1.0
         arms = np.array([1, *[self.vehicle.gyration] * 3])
-        rows, kept = self.authority * self.room * arms[:, None] / gravity, []
+        rows = self.authority * self.room * arms[:, None] / gravity
+        kept: list[int] = []
         for i in range(len(DEMANDS)):
             if np.linalg.matrix_rank(rows[[*kept, i]], _LEAST_AUTHORITY) > len(kept):
                 kept.append(i)
@@ -138,7 +139,7 @@ class BeatModel:
 def calm(vehicle: Vehicle) -> Vehicle:
     """The same vehicle with no wind."""
     air = vehicle.parts["air"]
-    if not any(air.wind):  # type: ignore[attr-defined]
+    if not any(air.wind):
         return vehicle
     return assemble({**vehicle.parts, "air": air.model_copy(update={"wind": ORIGIN})})
 

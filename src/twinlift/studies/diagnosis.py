@@ -213,7 +213,7 @@ def _mode_flipping(record: Record, time: Array) -> Diagnosis | None:
     if "mode" not in record:
         return None
     changes = time[1:][np.diff(record["mode"]) != 0]
-    quick = np.flatnonzero(changes[3:] - changes[:-3] < 10) if len(changes) > 3 else []
+    quick = np.flatnonzero(changes[3:] - changes[:-3] < 10)
     if not len(quick):
         return None
     return Diagnosis(

@@ -107,8 +107,8 @@ class Bench:
         if FREQUENCY not in self.vehicle.commands:
             return np.array([1 / self.period]), self.units[:1]
         command, row = self.vehicle.commands[FREQUENCY], self.vehicle.u.index(FREQUENCY)
-        ends = np.clip(self.hover[row] * np.array([0.7, 1.3]), command.low, command.high)
-        hertz, changes = np.linspace(*ends, 8), np.zeros((len(self.envelope), 8))
+        low, high = np.clip(self.hover[row] * np.array([0.7, 1.3]), command.low, command.high)
+        hertz, changes = np.linspace(low, high, 8), np.zeros((len(self.envelope), 8))
         changes[6 + row] = hertz - self.hover[row]
         beats = self.fly(changes)
         # The body rises or sinks during the beat. Damping, in step with the frequency, is undone.

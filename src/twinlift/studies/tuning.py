@@ -71,7 +71,7 @@ def gains_of(scenario: Scenario, patterns: Sequence[str]) -> dict[str, float]:
         key: designed.get(key.removeprefix("control."), value)
         for key, value in _numbers(scenario.control, "control").items()
     }
-    found = {}
+    found: dict[str, float] = {}
     for pattern in (f"control.{p.removeprefix('control.')}" for p in patterns or _FEEDBACK):
         keys = [key for key in known if fnmatchcase(key, pattern)]
         usable = {key: value for key in keys if (value := known[key]) and value > 0}
@@ -195,6 +195,6 @@ class Tuner:
 
 
 def _usual_perturbations(scenario: Scenario) -> dict[str, str]:
-    mass = dict(scenario.parts["body"])["mass"]
+    mass = float(next(iter(scenario.vehicle.links.values())).inertia.mass)
     ends = (mass * (1 + sign * _MASS_ERROR) for sign in (-1, 1))
     return {"body.mass": "uniform({} kg, {} kg)".format(*ends), **usual_upsets(scenario)}

@@ -8,7 +8,7 @@ from typing import Any
 
 from twinlift.kernel import Array
 from twinlift.units import display
-from twinlift.views.chart import Chart, Series
+from twinlift.views.chart import Chart, Plot, Series
 from twinlift.views.page import Page
 from twinlift.views.scales import scale_for
 from twinlift.views.thinning import thinned
@@ -123,7 +123,10 @@ def page(summary: Mapping[str, Any], laid: Sequence[Laid]) -> Page:
         head, *rows = error_table(log)
         made.heading(Path(log["file"]).name).text(f"{headline(log)}.").table(head, rows)
         own = [signal for signal in laid if signal.log is log]
-        made.plots([plot for s in own for plot in (s.over_time(), *s.over_beat())], height=220)
+        plots: list[Plot] = []
+        for signal in own:
+            plots += [signal.over_time(), *signal.over_beat()]
+        made.plots(plots, height=220)
         if log["unused"]:
             made.listing("Columns that were not used", "\n".join(log["unused"]))
     return made

@@ -26,7 +26,7 @@ def save(plot: Plot, path: str | Path, force: bool = False) -> Path:
     """Write the format that the suffix names."""
     target = claim_picture(path, force)
     if target.suffix.lower() == ".html":
-        return files.write_text(target, Page(target.stem).plots([plot]).html(), force)
+        return Page(target.stem).plots([plot]).save(target, force)
     from twinlift.views import paper
 
     with files.replacing(target) as draft:

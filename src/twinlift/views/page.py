@@ -1,12 +1,13 @@
 """One HTML file that needs nothing else. All text given to it stays text."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from twinlift import files
 from twinlift.views.chart import Plot, stacked
 from twinlift.views.interactive import figure_json
 
@@ -92,21 +93,25 @@ class Page:
         layout = "timeline card" if on_time else "grid"
         return self.markup(f'<div class="{layout}">{cells}</div>', "plots.js")
 
+    def _pieces(self) -> Iterator[str]:
+        yield from [
+            '<!doctype html><html lang="en"><head><meta charset="utf-8">',
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f'<title>{escape(self._title)} · Twinlift</title><link rel="icon" href="data:,">',
+            f"<style>{asset('page.css')}</style></head><body><main>",
+            *self._blocks,
+            "</main>",
+        ]
+        for script in [_plotly_js()] * self._has_plots + [asset(name) for name in self._scripts]:
+            yield from ("<script>", script, "</script>\n")
+        yield "</body></html>\n"
+
     def html(self) -> str:
-        scripts = [_plotly_js()] * self._has_plots + [asset(name) for name in self._scripts]
-        return "\n".join(
-            [
-                '<!doctype html><html lang="en"><head><meta charset="utf-8">',
-                f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-                '<meta name="viewport" content="width=device-width, initial-scale=1">',
-                f'<title>{escape(self._title)} · Twinlift</title><link rel="icon" href="data:,">',
-                f"<style>{asset('page.css')}</style></head><body><main>",
-                *self._blocks,
-                "</main>",
-                *(f"<script>{script}</script>" for script in scripts),
-                "</body></html>\n",
-            ]
-        )
+        return "".join(self._pieces())
+
+    def save(self, path: str | Path, force: bool = False) -> Path:
+        return files.write_text(path, self._pieces(), force)
 
     def _repr_html_(self) -> str:
         """In a frame of its own, so that a notebook's styles and scripts stay apart from ours."""

@@ -8,7 +8,7 @@ import numpy as np
 from twinlift.kernel import Array
 from twinlift.units import display, shown_in
 from twinlift.views.chart import BAD, Chart, Series
-from twinlift.views.page import Page
+from twinlift.views.page import Page, Tone
 
 _SPREAD = {"min": "Least", "p05": "5%", "median": "Median", "p95": "95%", "max": "Greatest"}
 _BARS, _MOST_POINTS, _MOST_DRIVERS, _MOST_ROWS = 40, 2000, 8, 10
@@ -43,7 +43,7 @@ def sweep_page(
     completed, invalid = outcome == "completed", outcome == "invalid"
     control = "redesigned for each vehicle" if summary["redesign"] else "nominal"
     subtitle = f"{summary['runs']:,} runs in {summary['precision']}. The controller is {control}."
-    tone = "good" if summary["success_rate"] == 1 else "bad"
+    tone: Tone = "good" if summary["success_rate"] == 1 else "bad"
     page = Page(f"Sweep of {summary['name']}", subtitle, success(summary), tone)
     page.figures({name.capitalize(): f"{n:,}" for name, n in summary["outcomes"].items()})
     if summary["causes"]:

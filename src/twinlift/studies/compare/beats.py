@@ -34,12 +34,10 @@ def count_beats(log: Trace, expected: float) -> tuple[Array, Array]:
     A real wing's frequency is never quite the commanded one, and it drifts as the battery sags.
     """
     time = log.time - log.time[0]
-    names = [name for name, values in log.values.items() if np.nanmax(values) > np.nanmin(values)]
-    if time[-1] * expected < _FEWEST_BEATS or not names:
+    moving = [v for v in log.values.values() if np.nanmax(v) > np.nanmin(v)]
+    if time[-1] * expected < _FEWEST_BEATS or not moving:
         return time * expected, np.ones(len(time), bool)
-    signals = [
-        np.nan_to_num((v - np.nanmean(v)) / np.nanstd(v)) for v in map(log.values.get, names)
-    ]
+    signals = [np.nan_to_num((v - np.nanmean(v)) / np.nanstd(v)) for v in moving]
     frequency, harmonic, signals = _strongest(time, signals, expected)
     beats, blocks = time * frequency, max(2, int(time[-1] * frequency / _BLOCK))
     block = np.minimum((time * (blocks / time[-1])).astype(int), blocks - 1)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from twinlift.control.open_loop import read_commands
-from twinlift.errors import InputError, suggestion
+from twinlift.errors import InputError, blaming, suggestion
 from twinlift.flight.mission.replay import Replay
 from twinlift.flight.scenario import Scenario
 from twinlift.flight.variants import written
@@ -58,10 +58,8 @@ class Case:
 
 def case_of(path: Path, scenario: Scenario, units: Mapping[str, str], reading: Reading) -> Case:
     """Read a log of the signals that `units` names."""
-    try:
+    with blaming():
         file = DataFile.read(path)
-    except ValueError as error:
-        raise InputError(str(error)) from None
     table, given = table_of(file), sources(reading.columns, "--map")
     for name in given.keys() - units.keys():
         raise InputError(f"no signal is named '{name}'. {suggestion(name, units)}", "--map")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from twinlift.errors import InputError, TwinliftError
+from twinlift.errors import InputError, TwinliftError, blaming
 from twinlift.flight.scenario import Scenario
 from twinlift.flight.values import value_of
 from twinlift.flight.variants import unit_of, written
@@ -37,10 +37,8 @@ def _parameter(scenario: Scenario, key: str, given: Any) -> Parameter:
     if key.startswith("run."):
         raise InputError("this says how a flight is computed, so it cannot be fitted", key)
     unit = unit_of(scenario, key)
-    try:
+    with blaming(key):
         start = value_of(scenario, key, unit) if given is None else Quantity(unit).read(given)
-    except ValueError as error:
-        raise InputError(str(error), key) from None
     if start is None:
         raise InputError(f"it has no value to start from. Write --fit {key}=VALUE", key)
     scenario.changed({key: written(start, unit)})

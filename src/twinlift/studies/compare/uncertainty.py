@@ -41,11 +41,11 @@ def certainty(
     )
     confused = [
         (names[i], names[j], float(correlation[i, j]))
-        for i, j in combinations(np.flatnonzero(seen), 2)
+        for i, j in combinations(np.flatnonzero(seen).tolist(), 2)
         if abs(correlation[i, j]) > (_ALIKE if min(spreads[[i, j]]) > _LOOSE else _SAME)
     ]
     errors = [float(s * size) if s < 1 else None for s, size in zip(spreads, sizes, strict=True)]
-    unseen = [names[i] for i in np.flatnonzero(~seen)]
+    unseen = [names[i] for i in np.flatnonzero(~seen).tolist()]
     return Certainty(
         dict(zip(names, errors, strict=True)), unseen, confused, [names[i] for i in hemmed]
     )

@@ -100,7 +100,7 @@ class Task:
         for (name, command), low, high in zip(
             vehicle.commands.items(), *nominal.limits, strict=True
         ):
-            actual = vehicle.sensed.get(name, command.actual)
+            actual: Expr = vehicle.sensed.get(name, command.actual)
             seen[name] = (2 * actual - low - high) / (high - low)
         for name in vehicle.named(Role.PHASE):
             seen |= {f"{name}.sin": ca.sin(vehicle.x[name]), f"{name}.cos": ca.cos(vehicle.x[name])}
