@@ -50,7 +50,8 @@ def crazyflow(worlds: int = ENVIRONMENTS, calls: int = 50) -> dict[str, float] |
     if not python:
         return None
     command = [python, str(Path(__file__).with_name("crazyflow_peer.py")), str(worlds), str(calls)]
-    return json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
+    with TemporaryDirectory() as folder:  # It leaves a log of MuJoCo's where it runs.
+        return json.loads(subprocess.check_output(command, text=True, cwd=folder).splitlines()[-1])
 
 
 def many(runs: int = 1_000_000) -> Iterator[Row]:

@@ -48,10 +48,10 @@ def test_the_built_in_twin_is_what_identify_makes_of_the_built_in_flapper(found)
         assert stored == pytest.approx(made, rel=0.01, abs=1e-6), "run `twinlift identify` again"
 
 
-def test_the_twin_flies_the_square_within_3_cm_of_the_resolved_robot():
+def test_the_twin_flies_the_square_within_5_cm_of_the_resolved_robot():
     resolved, twin = (fly(name, {"run.log_rate": 100}) for name in ("flapper", "flapper-averaged"))
     gap = stack(resolved, "position") - stack(twin, "position")
-    assert np.linalg.norm(gap, axis=1).max() < 0.15
+    assert np.linalg.norm(gap, axis=1).max() < 0.05
 
 
 def test_the_twin_of_a_lopsided_robot_trims_at_the_same_gimbal_angles():

@@ -1,0 +1,102 @@
+"""The manual's commands, programs and scenarios work as they are printed."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+
+import pytest
+from support import ROOT, shared
+
+import twinlift
+
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+BROUGHT = {
+    "compare.md": [
+        "fruit-fly/aeroforce_for_steady_wingbeat.csv",
+        "thrust-stand/StepsTestV2_2024-07-17_105558.csv",
+    ],
+}
+
+
+def blocks(page):
+    """Each fenced block's language, its `title` if it is a file to save, and its text."""
+    fence = r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```'
+    return re.findall(fence, PAGES[page].read_text(encoding="utf-8"), re.M | re.S)
+
+
+def runs_here(line):
+    """Commands that wait for a person, a board or a cluster have tests of their own."""
+    waits = re.match(r"twinlift (view|hil)\b", line) or "tcp://" in line
+    return line.startswith("twinlift ") and not waits
+
+
+def lay_out(page, folder):
+    """A checkout's examples, and the outside data files that the page says to bring."""
+    checkout = folder / "checkout"
+    for name in ("examples", "validation"):
+        shutil.copytree(ROOT / name, checkout / name)
+    if brought := BROUGHT.get(page):
+        shutil.copytree(shared("data"), folder / "shared" / "data")
+        for name in brought:
+            shutil.copy(shared(f"data/{name}"), checkout)
+    return checkout
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
+def test_a_page_works_from_top_to_bottom(page, cli, tmp_path, monkeypatch):
+    folder, checked = lay_out(page, tmp_path), 0
+    monkeypatch.chdir(folder)
+    for language, title, text in blocks(page):
+        if title:
+            (folder / title).write_text(text, encoding="utf-8")
+        elif language == "toml":
+            checked += bool(tomllib.loads(text))
+            if "extends" in tomllib.loads(text) and "file" not in text:
+                (folder / "printed.toml").write_text(text, encoding="utf-8")
+                assert twinlift.load("printed.toml").vehicle.mass > 0
+        elif language == "python":
+            subprocess.run([sys.executable, "-c", text], check=True)
+            checked += 1
+        elif language == "sh":
+            lines = filter(runs_here, text.replace("\\\n", " ").splitlines())
+            for line in lines:
+                run(shlex.split(line, comments=True)[1:], cli)
+                checked += 1
+    assert checked or page in ("README.md", "performance.md", "validation.md")
+
+
+def run(words, cli):
+    if "--plugin" in words:  # In its own process, so that it does not stay registered.
+        subprocess.run([sys.executable, "-m", "twinlift", *words], check=True)
+    else:
+        result = cli(*words)
+        assert result.status == 0, (words, result.out, result.err)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_leads_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page].read_text("utf-8"))
+    for file, anchor in targets:
+        path = PAGES[page].parent / file if file else PAGES[page]
+        assert path.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES["README.md"].read_text(encoding="utf-8")
+    assert [page for page in PAGES if f"docs/{page}" not in readme] == ["README.md"]
+
+
+def test_the_scenario_reference_is_that_of_the_schema():
+    script = "import make_reference; print(make_reference.reference(), end='')"
+    environment = os.environ | {"PYTHONIOENCODING": "utf-8"}
+    fresh = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=ROOT / "docs", env=environment, encoding="utf-8"
+    )
+    assert fresh == PAGES["scenario-reference.md"].read_text(encoding="utf-8")
