@@ -46,6 +46,5 @@ def optional(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ImportError as error:
         raise InputError(
-            f"this needs the '{extra}' extra ({error}). "
-            f'In your copy of Twinlift, run: pip install ".[{extra}]"'
+            f"this needs the '{extra}' extra ({error}). Run: pip install \"twinlift[{extra}]\""
         ) from error

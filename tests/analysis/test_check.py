@@ -54,6 +54,18 @@ def test_a_fault_is_found_with_its_key(overrides, level, key, words):
     assert any((f.level, f.key) == (level, key) and words in f.message for f in found), found
 
 
+@pytest.mark.parametrize(
+    ("overrides", "key", "words"),
+    [
+        ({"mission.1.cruise.airspeed": 60}, "mission.1.cruise.airspeed", "no trim"),
+        ({"control.transition.vertical_velocity_p": 60}, "control", "unstable at mission.1.cruise"),
+    ],
+)
+def test_a_fault_that_shows_only_in_cruise_is_found(overrides, key, words):
+    (finding,) = findings("tiltrotor", overrides)
+    assert finding.key == key and words in finding.message
+
+
 def test_linked_tilts_lose_yaw_authority_and_keep_roll():
     (finding,) = findings("bicopter", {"rotors.right.tilt.follows": "left"})
     assert (finding.level, "no yaw authority" in finding.message) == ("warning", True)

@@ -188,7 +188,7 @@ def test_without_mujoco_each_command_says_how_to_install_it(cli, urdf, monkeypat
     ):
         result = cli(*command)
         assert result.status == 2
-        assert 'pip install ".[mujoco]"' in result.err
+        assert 'pip install "twinlift[mujoco]"' in result.err
 
 
 @pytest.mark.parametrize("seed", [None, 1, 2, 3])

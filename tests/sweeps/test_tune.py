@@ -32,6 +32,18 @@ def test_tuning_halves_the_error_of_a_detuned_bicopter_on_unseen_flights(cli):
     assert cli("tune", "bicopter", "--out", "t.toml").status == 2
 
 
+def test_tuning_keeps_the_damping_of_the_cruise_as_well_as_the_hover():
+    legs = [{"at": 0, "cruise": {"airspeed": 18}}]
+    changes = {"mission": legs, "initial.position": [0, 0, -20], "run.duration": 16}
+    scenario = twinlift.load("tiltrotor", changes | {"air.wind": [0, 0, 0]})
+    gains = ["transition.vertical_velocity_p"]
+    tuning = twinlift.tune(scenario, gains=gains, runs=2, evaluations=12)
+    (gain,) = tuning.summary["gains"].values()
+    assert gain["after"] > 1.2 * gain["before"]
+    modes = twinlift.linearize(tuning.scenario, speed=18).closed_modes
+    assert min(mode.damping for mode in modes if mode.damping is not None) > 0.29
+
+
 def test_margins_that_cannot_be_met_write_nothing(cli, tmp_path):
     flags = ["--gain", "yaw.rate_i", "--phase-margin", "89 deg", "--evaluations", 4, "--runs", 1]
     result = cli("tune", "bicopter", "--set", "run.duration=1", *flags, "--out", "t.toml")

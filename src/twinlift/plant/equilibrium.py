@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from twinlift.assembly.assembly import EULER, NED
 from twinlift.mechanics.rotation import to_euler, vector
@@ -50,7 +51,7 @@ class Equilibrium:
     period: float | None = None
     """Of a periodic orbit, in seconds."""
 
-    @property
+    @cached_property
     def attitude(self) -> dict[str, float]:
         """Roll, pitch and yaw."""
         angles = to_euler(vector([self.state[f"attitude.{c}"] for c in "wxyz"]))

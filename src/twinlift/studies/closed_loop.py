@@ -15,8 +15,13 @@ from twinlift.plant.linear import LinearLoop, linear_model, sensitivity
 from twinlift.plant.vehicle import Vehicle
 
 
-def linear_loop(vehicle: Vehicle, law: Law, trim: Equilibrium) -> LinearLoop | None:
-    """None for a flapper whose law cannot say how it acts from beat to beat."""
+def linear_loop(
+    vehicle: Vehicle, law: Law, trim: Equilibrium, gains: Mapping[str, float] | None = None
+) -> LinearLoop | None:
+    """None for a flapper whose law cannot say how it acts from beat to beat.
+
+    `gains` replace the law's own, for a vehicle that does not flap.
+    """
     if law.linearised:
         return law.linearised(trim)
     if vehicle.periodic:
@@ -26,7 +31,7 @@ def linear_loop(vehicle: Vehicle, law: Law, trim: Equilibrium) -> LinearLoop | N
     measure, measure_slopes, law_slopes = _functions(vehicle, law)
     asked = steady_setpoints(trim.flying) | {f"command.{n}": v for n, v in trim.commands.items()}
     setpoints = [asked[name] for name in law.setpoints]
-    slopes = law_slopes(measure(x, u), setpoints, law.gains.pack()).full()
+    slopes = law_slopes(measure(x, u), setpoints, law.gains.pack(gains)).full()
     y_x, y_u = (matrix.full() for matrix in measure_slopes(x, u))
     driven = [vehicle.u.index(name) for name in law.commands]
 

@@ -47,8 +47,10 @@ class Analysis:
         return not any(mode.unstable for mode in self.closed_modes) if self.loop else None
 
 
-def analyse(scenario: Scenario, flying: Flying) -> Analysis:
-    """A vehicle on a stand or pivot is linearised about its start."""
+def analyse(
+    scenario: Scenario, flying: Flying, gains: Mapping[str, float] | None = None
+) -> Analysis:
+    """A vehicle on a stand or pivot is linearised about its start. `gains` is as for the loop."""
     vehicle, control = scenario.vehicle, scenario.control
     with scenario.naming_files():
         if vehicle.floating:
@@ -60,7 +62,8 @@ def analyse(scenario: Scenario, flying: Flying) -> Analysis:
             trim = Equilibrium(flying, start.state, vehicle.within_limits(start.commands), 0, False)
         model, loop = linear_model(vehicle, trim.state, trim.commands), None
         if control.closed_loop and vehicle.floating:
-            loop = linear_loop(vehicle, law_of(scenario.nominal.vehicle, control, flying), trim)
+            law = law_of(scenario.nominal.vehicle, control, flying)
+            loop = linear_loop(vehicle, law, trim, gains)
     modes = modes_of(model.A, model.states, model.period)
     if loop is None:
         return Analysis(trim, model, modes, None, [], {})

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,12 @@ from twinlift.flight.plan import plan_of
 from twinlift.flight.scenario import Scenario
 from twinlift.flight.variants import unit_of, written
 from twinlift.kernel import Array
+from twinlift.kernel.native import best_lanes
 from twinlift.schema import Table
-from twinlift.studies.linearization import Analysis, analyse, straight_flight
+from twinlift.studies.legs import conditions
+from twinlift.studies.linearization import Analysis, analyse
 from twinlift.studies.sweeps.rows import rows_of
+from twinlift.studies.sweeps.schedulers import thread_count
 from twinlift.studies.sweeps.study import Study
 from twinlift.studies.sweeps.upsets import usual_upsets
 
@@ -37,6 +42,14 @@ class Requirements:
     phase: float
     damping: float
     """Of every mode. It guards the loops that have no point at which to measure margins."""
+
+    @staticmethod
+    def of(first: Analysis, gain_db: float, phase: float, hovering: bool) -> "Requirements":
+        """An airframe's own mode may be less damped than is asked; so may a loop, out of hover."""
+        own = [0.9 * mode.damping for mode in first.modes if mode.damping and mode.damping > 0]
+        if not hovering and (start := _least_damping(first)) > 0:
+            own.append(0.9 * start)
+        return Requirements(gain_db, phase, min([_LEAST_DAMPING, *own]))
 
     def slack(self, analysis: Analysis) -> list[float]:
         """Numbers of about one, which are all positive if the loop is good enough."""
@@ -86,6 +99,10 @@ def gains_of(scenario: Scenario, patterns: Sequence[str]) -> dict[str, float]:
     return {key: found[key] for key in known if key in found}
 
 
+def _in_law(gains: Mapping[str, float]) -> dict[str, float]:
+    return {key.removeprefix("control."): gain for key, gain in gains.items()}
+
+
 class Tuner:
     """Flights with even numbers guide the search. Those with odd numbers only judge its result."""
 
@@ -98,6 +115,7 @@ class Tuner:
         if not scenario.vehicle.floating:
             raise InputError("a held vehicle follows no path; free it to tune", "body.fixed")
         self._scenario, self.start = scenario, gains_of(scenario, patterns)
+        self._conditions = list(conditions(scenario).values())
         self.units = {key: unit_of(scenario, key) for key in self.start}
         self.vary = dict(vary or _usual_perturbations(scenario))
         for key in self.vary.keys() & self.start.keys():
@@ -126,9 +144,21 @@ class Tuner:
     def tuned(self, gains: Mapping[str, float]) -> Scenario:
         return self._scenario.changed({k: written(v, self.units[k]) for k, v in gains.items()})
 
-    def analysis(self, gains: Mapping[str, float]) -> Analysis:
+    def analyses(self, gains: Mapping[str, float]) -> list[Analysis]:
+        """That of the hover comes first."""
         scenario = self.tuned(gains)
-        return analyse(scenario, straight_flight(scenario))
+        if self._law_is_kept:
+            return [analyse(self._scenario, at, _in_law(gains)) for at in self._conditions]
+        return [analyse(scenario, at) for at in self._conditions]
+
+    @cached_property
+    def _law_is_kept(self) -> bool:
+        """Whether the keys are plain gains of the law, so that it need not be designed anew."""
+        moved = {key: 0.9 * gain for key, gain in self.start.items()}
+        before, after = (plan_of(s).loop.law for s in (self._scenario, self.tuned(moved)))
+        return not before.linearised and (
+            before.gains.defaults | _in_law(moved) == after.gains.defaults
+        )
 
     def judged(self, gains: Mapping[str, float]) -> dict[str, Any]:
         """How these gains do on the flights that the search never saw."""
@@ -139,15 +169,14 @@ class Tuner:
             "tracking_error": float(errors.mean()) if len(errors) else None,
             "completed": int(completed.sum()),
             "runs": len(completed),
-            "margins": {axis: m.summary for axis, m in self.analysis(gains).margins.items()},
+            "margins": {axis: m.summary for axis, m in self.analyses(gains)[0].margins.items()},
         }
 
-    def _cost(self, gains: Mapping[str, float]) -> float:
-        """The logarithm of the mean error, where a failure counts as 100 m, or more if early."""
-        flown = self._fly(gains, self._half(unseen=False))
+    def _errors(self, gains: Mapping[str, float], runs: Array) -> Array:
+        """A failure counts as 100 m, or more if it is early."""
+        flown = self._fly(gains, runs)
         failure = 100 * (2 - flown["duration"] / self._scenario.run.duration)
-        errors = np.where(flown["outcome"] == "completed", flown.get("tracking_error", 0), failure)
-        return math.log(errors.mean() + 1e-12)
+        return np.where(flown["outcome"] == "completed", flown.get("tracking_error", 0), failure)
 
     def search(
         self, gain_db: float, phase: float, evaluations: int, progress: Progress | None
@@ -155,36 +184,43 @@ class Tuner:
         """The best gains that COBYQA meets, to four digits, among those that keep the margins."""
         from scipy.optimize import NonlinearConstraint, minimize
 
-        first = self.analysis(self.start)
-        if first.loop is None:
+        firsts = self.analyses(self.start)
+        if firsts[0].loop is None:
             raise InputError("this controller gives no margins, so it cannot be tuned", "control")
-        # A mode of the airframe itself may be less damped than is asked of the loops.
-        own = [m.damping for m in first.modes if m.damping and m.damping > 0]
-        needs = Requirements(gain_db, phase, min([_LEAST_DAMPING, *(0.9 * d for d in own)]))
+        needs = [Requirements.of(first, gain_db, phase, first is firsts[0]) for first in firsts]
         tried: dict[tuple[float, ...], tuple[float, list[float]]] = {}
-        start, unmet = np.array(list(self.start.values())), [-1.0] * len(needs.slack(first))
+        start, guides = np.array(list(self.start.values())), self._half(unseen=False)
+        size = math.lcm(best_lanes("float64"), 4)
+        batches = [guides[first : first + size] for first in range(0, len(guides), size)]
+
+        def slack_of(analyses: list[Analysis]) -> list[float]:
+            return [s for need, a in zip(needs, analyses, strict=True) for s in need.slack(a)]
 
         def trial(z: Array) -> tuple[float, list[float]]:
             point = tuple(float(f"{gain:.4g}") for gain in start * np.exp(z))
             if point not in tried:
                 gains = dict(zip(self.start, point, strict=True))
+                # The flights run in native code while this thread finds the margins.
+                errors = pool.map(lambda runs: self._errors(gains, runs), batches)
                 try:
-                    slack = needs.slack(self.analysis(gains))
+                    slack = slack_of(self.analyses(gains))
                 except InputError:  # A gain is past the bounds of its key.
-                    slack = unmet
-                tried[point] = self._cost(gains) + _RESTRAINT * float(z @ z), slack
+                    slack = [-1.0] * len(slack_of(firsts))
+                cost = math.log(np.concatenate(list(errors)).mean() + 1e-12)
+                tried[point] = cost + _RESTRAINT * float(z @ z), slack
                 if progress:
                     progress(len(tried) / evaluations)
             return tried[point]
 
-        minimize(
-            lambda z: trial(z)[0],
-            np.zeros(len(start)),
-            method="COBYQA",
-            bounds=[(-_REACH, _REACH)] * len(start),
-            constraints=NonlinearConstraint(lambda z: trial(z)[1], _CUSHION, np.inf),
-            options={"maxfev": evaluations, "initial_tr_radius": 0.6, "final_tr_radius": 0.02},
-        )
+        with ThreadPoolExecutor(thread_count(None)) as pool:
+            minimize(
+                lambda z: trial(z)[0],
+                np.zeros(len(start)),
+                method="COBYQA",
+                bounds=[(-_REACH, _REACH)] * len(start),
+                constraints=NonlinearConstraint(lambda z: trial(z)[1], _CUSHION, np.inf),
+                options={"maxfev": evaluations, "initial_tr_radius": 0.6, "final_tr_radius": 0.02},
+            )
         sound = {point: cost for point, (cost, slack) in tried.items() if min(slack) >= 0}
         if not sound:
             raise TwinliftError(

@@ -38,7 +38,7 @@ def notes(record: Record) -> list[str]:
 
 def _readable(name: str, value: float, unit: str) -> str:
     """As a builder speaks of batteries and flight times."""
-    if name == "battery.charge":
+    if name.endswith(("battery.charge", "propeller.fit_error")):
         return f"{value:.1%}"
     larger, size, least = {"J": ("Wh", 3600, 360), "s": ("min", 60, 120)}.get(unit, (unit, 1, 0))
     return display(value / size, larger) if abs(value) >= least else display(value, unit)

@@ -25,10 +25,11 @@ def success(summary: Mapping[str, Any]) -> str:
 
 
 def spreads(summary: Mapping[str, Any], units: Mapping[str, str]) -> list[list[str]]:
-    """A heading row, and a row for each metric."""
+    """A heading row, and a row for each metric that tells of the flights."""
     rows = [
         [name, *(display(figures[part], units[name], 3) for part in _SPREAD)]
         for name, figures in summary["metrics"].items()
+        if not name.endswith(".fit_error")
     ]
     return [["Of completed runs", *_SPREAD.values()], *rows]
 
@@ -54,8 +55,8 @@ def sweep_page(
         page.text("In the plots, the bands are 95% confidence intervals.")
         page.table(["Key", "Share"], [[d["key"], f"{d['explained']:.0%}"] for d in drivers])
         page.plots(_failure_rate(driver, units) for driver in drivers[:_MOST_DRIVERS])
-    if metrics := list(summary["metrics"]):
-        head, *rows = spreads(summary, units)
+    head, *rows = spreads(summary, units)
+    if metrics := [name for name, *_ in rows]:
         page.heading("Distributions").table(head, rows)
         page.plots(_histogram(name, columns[name][completed], units) for name in metrics)
         main = next(

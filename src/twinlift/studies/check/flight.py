@@ -1,7 +1,5 @@
 """Lift, trim and authority: whether the vehicle could fly under any controller."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from twinlift.assembly.assembly import EULER
@@ -13,6 +11,7 @@ from twinlift.plant.linear import linear_model
 from twinlift.plant.shortfall import explain, lifting_parts
 from twinlift.plant.trim import balance_of, equilibrium
 from twinlift.studies.check.verdict import Verdict
+from twinlift.studies.legs import fastest_legs
 from twinlift.studies.linearization import straight_flight
 from twinlift.units import display
 
@@ -21,7 +20,6 @@ _NO_AUTHORITY = 2e-3
 """In weight times the radius of gyration."""
 _SELF_DAMPED = 1.0
 """In 1/s. Yaw that dies away this fast by itself needs no actuator."""
-_SPEEDS_TO_TRY = 3
 
 
 def check(scenario: Scenario, verdict: Verdict) -> Equilibrium:
@@ -40,7 +38,7 @@ def check(scenario: Scenario, verdict: Verdict) -> Equilibrium:
     verdict.lift_over_weight = _lift(balance, point, effects, free)
     if trim.found:
         verdict.trim, verdict.authority = trim, _authority(balance, trim, effects, free)
-        _mission_speeds(scenario, balance, trim, free)
+        _mission_speeds(scenario, balance, free)
     else:
         shortfall = explain(balance, trim)
         free.error(shortfall.key, shortfall.message)
@@ -137,14 +135,7 @@ def _yaw_damping(balance: Balance, trim: Equilibrium) -> float:
     return float((1 - entry) / model.period if model.period else -entry)
 
 
-def _mission_speeds(
-    scenario: Scenario, balance: Balance, trim: Equilibrium, verdict: Verdict
-) -> None:
-    """The fastest legs must trim, facing either as at the start or along their course."""
-    legs = {leg.velocity: i for i, leg in enumerate(scenario.mission) if leg.velocity}
-    for velocity in sorted(legs, key=np.linalg.norm, reverse=True)[:_SPEEDS_TO_TRY]:
-        headings = dict.fromkeys([trim.flying.heading, float(np.arctan2(velocity[1], velocity[0]))])
-        flights = [replace(trim.flying, velocity=velocity, heading=h) for h in headings]
-        if not any(equilibrium(balance.vehicle, flying).found for flying in flights):
-            shortfall = explain(balance, equilibrium(balance.vehicle, flights[0]))
-            verdict.warn(f"mission.{legs[velocity]}.velocity", shortfall.message)
+def _mission_speeds(scenario: Scenario, balance: Balance, verdict: Verdict) -> None:
+    for key, flying in fastest_legs(scenario).items():
+        if not (trim := equilibrium(balance.vehicle, flying)).found:
+            verdict.warn(key, explain(balance, trim).message)

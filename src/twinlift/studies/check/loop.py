@@ -6,11 +6,11 @@ from twinlift.errors import InputError
 from twinlift.flight.engine import Engine
 from twinlift.flight.plan import plan_of
 from twinlift.flight.scenario import Scenario
-from twinlift.flight.start import hover_of
 from twinlift.plant.shortfall import NoTrim
 from twinlift.plant.stepping import step_bounds
 from twinlift.studies.check.verdict import Verdict
-from twinlift.studies.linearization import analyse
+from twinlift.studies.legs import conditions
+from twinlift.studies.linearization import Analysis, analyse
 from twinlift.units import display
 
 LEAST_GAIN_MARGIN, LEAST_PHASE_MARGIN = 10 ** (6 / 20), math.radians(30)
@@ -39,20 +39,21 @@ def check(scenario: Scenario, engine: Engine, verdict: Verdict) -> None:
             f"{accurate.seconds:.3g} s. Leave the step out to get an accurate one.",
         )
     if scenario.control.closed_loop and vehicle.floating:
-        _stability(scenario, verdict)
+        for where, flying in conditions(scenario).items():
+            analysis = analyse(scenario, flying)
+            verdict.margins = verdict.margins or dict(analysis.margins)
+            _stability(analysis, where, verdict)
 
 
-def _stability(scenario: Scenario, verdict: Verdict) -> None:
-    analysis = analyse(scenario, hover_of(scenario))
-    verdict.margins = dict(analysis.margins)
+def _stability(analysis: Analysis, where: str, verdict: Verdict) -> None:
     if analysis.stable is None:
-        verdict.notes.append("This controller gives no linear model, so its margins are unknown.")
+        verdict.notes.append(f"This controller has no linear model {where}, and so no margins.")
     elif not analysis.stable:
         mode = analysis.closed_modes[0]
         doubling = display(mode.time_to_double or 0, "s", 3)
         return verdict.error(
             "control",
-            f"The closed loop is unstable: a mode of {', '.join(mode.dominant)} at "
+            f"The closed loop is unstable {where}: a mode of {', '.join(mode.dominant)} at "
             f"{display(mode.frequency, 'Hz', 3)} doubles every {doubling}. {_REMEDY}",
         )
     for axis, margins in analysis.margins.items():
@@ -61,5 +62,6 @@ def _stability(scenario: Scenario, verdict: Verdict) -> None:
             verdict.warn(
                 "control",
                 f"The {axis} loop has margins of only {20 * math.log10(gain):.1f} dB and "
-                f"{math.degrees(phase):.0f}°; 6 dB and 30° are the least to fly on. {_REMEDY}",
+                f"{math.degrees(phase):.0f}° {where}; 6 dB and 30° are the least to fly on. "
+                + _REMEDY,
             )
