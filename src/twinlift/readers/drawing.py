@@ -38,7 +38,7 @@ def _svg(path: Path) -> tuple[Array, float | None]:
     strokes = []
     for shape in (each for each in shapes if each.values.get("visibility") != "hidden"):
         for part in abs(svg.Path(shape)).as_subpaths():
-            drawn = [segment for segment in part if not isinstance(segment, svg.Move)]
+            drawn = [segment for segment in part.segments() if not isinstance(segment, svg.Move)]
             along = [
                 np.linspace(0, 1, 2 if isinstance(s, svg.Linear) else _PER_CURVE) for s in drawn
             ]
