@@ -15,6 +15,7 @@ import twinlift
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 BROUGHT = {
+    "tutorial-tiltrotor.md": ["propellers/PER3_16x8E.dat", "polars/xf-clarky-il-500000.csv"],
     "compare.md": [
         "fruit-fly/aeroforce_for_steady_wingbeat.csv",
         "thrust-stand/StepsTestV2_2024-07-17_105558.csv",

@@ -66,6 +66,12 @@ def test_a_fault_that_shows_only_in_cruise_is_found(overrides, key, words):
     assert finding.key == key and words in finding.message
 
 
+def test_rotors_level_with_the_centre_of_mass_lack_pitch_authority_in_wind_too():
+    level = {"rotors.left.offset": [0, 0, 0], "rotors.left.position.z": 0}
+    (finding,) = findings("tiltrotor", level)
+    assert finding.key == "rotors.left.position" and "no pitch authority" in finding.message
+
+
 def test_linked_tilts_lose_yaw_authority_and_keep_roll():
     (finding,) = findings("bicopter", {"rotors.right.tilt.follows": "left"})
     assert (finding.level, "no yaw authority" in finding.message) == ("warning", True)

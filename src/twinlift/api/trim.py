@@ -1,6 +1,6 @@
 """Find a scenario's equilibrium."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from twinlift.api.scenarios import Source, load
@@ -30,4 +30,5 @@ def trim(scenario: Source, speed: float | str = 0.0, climb: float | str = 0.0) -
     Where there is none, a `TwinliftError` says what cannot be balanced and what would mend it.
     """
     scenario = load(scenario)
-    return Trim(**vars(trim_of(scenario, straight_flight(scenario, speed, climb))))
+    found = trim_of(scenario, straight_flight(scenario, speed, climb))
+    return Trim(*(getattr(found, field.name) for field in fields(found)))

@@ -22,7 +22,7 @@ from twinlift.cli.common import (
 from twinlift.errors import InputError
 from twinlift.studies.sweeps import store
 from twinlift.studies.sweeps.rows import rows_of
-from twinlift.views.sweep import spreads, success
+from twinlift.views.sweep import listed, spreads, success
 
 Vary = Annotated[
     tuple[str, ...],
@@ -32,7 +32,7 @@ Vary = Annotated[
         "normal(mean, sd); or initial.attitude=random. Repeatable.",
     ),
 ]
-_MOST_LINES = 5
+_MOST_LINES, _MOST_LISTED = 5, 20
 
 
 def specs(vary: Vary) -> dict[str, str]:
@@ -127,6 +127,8 @@ def describe(result: Sweep) -> str:
     if drivers := summary["drivers"][:_MOST_LINES]:
         lines.append("Share of the variance in failure that each key explains:")
         lines += aligned([driver["key"], f"{driver['explained']:.0%}"] for driver in drivers)
-    if summary["metrics"]:
+    if summary["runs"] <= _MOST_LISTED:
+        lines += aligned(listed(summary, result, result.units, result.varied), indent="")
+    elif summary["metrics"]:
         lines += aligned(spreads(summary, result.units), indent="")
     return "\n".join([*lines, f"Saved in {result.folder}"])

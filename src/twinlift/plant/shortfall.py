@@ -1,14 +1,15 @@
 """Why a vehicle has no trim, and what would mend it."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import casadi as ca
 import numpy as np
 
 from twinlift.errors import TwinliftError
+from twinlift.kernel import column
 from twinlift.plant.balance import Balance
 from twinlift.plant.equilibrium import AXES, Equilibrium
-from twinlift.plant.vehicle import Vehicle
 from twinlift.units import display
 
 _DIRECTIONS = (
@@ -18,6 +19,10 @@ _DIRECTIONS = (
     ("left side down", "right side down"),
     ("nose down", "nose up"),
     ("nose left", "nose right"),
+)
+LEVERS = (
+    "A force that tilts turns the body only if it acts above or below the centre of mass; forces "
+    "that differ, only if they act to either side of it. Move this part."
 )
 
 
@@ -41,15 +46,18 @@ def amount(axis: int, value: float) -> str:
     )
 
 
-def lifting_parts(vehicle: Vehicle) -> list[str]:
-    """The parts with a position that push on the air when the vehicle is at rest in it."""
-    names = []
-    for load in vehicle.loads:
-        driven = ca.depends_on(
-            load.force, ca.vertcat(*(c.actual for c in vehicle.commands.values()))
-        )
-        if driven and load.from_air and hasattr(vehicle.parts.get(load.source), "position"):
-            names.append(load.source)
+def lifting_parts(balance: Balance, at: Equilibrium) -> list[str]:
+    """The parts with a position whose air load follows a command that clearly changes the lift."""
+    vehicle, (low, high) = balance.vehicle, balance.vehicle.limits
+    gains = np.abs(balance.effects(at)[2] * (high - low))
+    lifting = compress(vehicle.commands.values(), gains > 0.1 * gains.max(initial=0))
+    actuators = column(command.actual for command in lifting)
+    names = (
+        load.source
+        for load in vehicle.loads
+        if load.from_air and ca.depends_on(load.force, actuators)
+        if hasattr(vehicle.parts.get(load.source), "position")
+    )
     return list(dict.fromkeys(names))
 
 
@@ -78,7 +86,7 @@ def explain(balance: Balance, nearest: Equilibrium) -> Shortfall:
         )
     elif speed:
         sentences.append("Ask for less speed, or widen the limits.")
-    elif axis >= 3 and (parts := lifting_parts(vehicle)):
+    elif axis >= 3 and (parts := lifting_parts(balance, nearest)):
         key = f"{parts[0]}.position" if axis < 5 else key
         sentences += _offset(balance, nearest, axis, parts)
     return Shortfall(key, " ".join(sentences))
@@ -110,6 +118,8 @@ def _offset(balance: Balance, nearest: Equilibrium, axis: int, parts: list[str])
     if not lift > 0:
         return []
     moment = level[AXES[axis]] * balance.weight / lift
+    if abs(moment) < 1e-6 * balance.units[axis]:
+        return [f"It has no {AXES[axis].split()[0]} authority. {LEVERS}"]
     pose = "Level and with every angle as near zero as it goes," if angles else "Level,"
     sentences = [f"{pose} the {AXES[axis]} is {amount(axis, moment)}."]
     names = " and ".join(parts)

@@ -11,7 +11,7 @@ from twinlift.views.chart import BAD, Chart, Series
 from twinlift.views.page import Page, Tone
 
 _SPREAD = {"min": "Least", "p05": "5%", "median": "Median", "p95": "95%", "max": "Greatest"}
-_BARS, _MOST_POINTS, _MOST_DRIVERS, _MOST_ROWS = 40, 2000, 8, 10
+_BARS, _MOST_POINTS, _MOST_DRIVERS, _MOST_ROWS, _MOST_METRICS = 40, 2000, 8, 10, 4
 
 
 def success(summary: Mapping[str, Any]) -> str:
@@ -32,6 +32,23 @@ def spreads(summary: Mapping[str, Any], units: Mapping[str, str]) -> list[list[s
         if not name.endswith(".fit_error")
     ]
     return [["Of completed runs", *_SPREAD.values()], *rows]
+
+
+def listed(
+    summary: Mapping[str, Any],
+    columns: Mapping[str, Array],
+    units: Mapping[str, str],
+    varied: Sequence[str],
+) -> list[list[str]]:
+    """A heading row and a row for each run, with the first metrics in which they differ."""
+    differing = [
+        name
+        for name, figures in summary["metrics"].items()
+        if figures["min"] != figures["max"] and not name.startswith("final.")
+    ]
+    names = ["run", *varied, "outcome", *differing[:_MOST_METRICS]]
+    cells = [[_cell(value, units[name]) for value in columns[name]] for name in names]
+    return [names, *map(list, zip(*cells, strict=True))]
 
 
 def sweep_page(

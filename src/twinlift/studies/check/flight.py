@@ -8,7 +8,7 @@ from twinlift.kernel import Array
 from twinlift.plant.balance import Balance
 from twinlift.plant.equilibrium import Equilibrium
 from twinlift.plant.linear import linear_model
-from twinlift.plant.shortfall import explain, lifting_parts
+from twinlift.plant.shortfall import LEVERS, explain, lifting_parts
 from twinlift.plant.trim import balance_of, equilibrium
 from twinlift.studies.check.verdict import Verdict
 from twinlift.studies.legs import fastest_legs
@@ -111,14 +111,10 @@ def _report_lack(
         message = f"It has {axis} authority one way only, as {name} trims at its limit. Widen this."
         report(vehicle.commands[name].range_key, message)
         return
-    part = next(iter(lifting_parts(vehicle)), None)
+    part = next(iter(lifting_parts(balance, trim)), None)
     lack = f"It has no {axis} authority: no command turns it about that axis alone"
     if axis != "yaw":
-        report(
-            f"{part}.position" if part else "body",
-            f"{lack}. A force that tilts turns the body only if it acts above or below the centre "
-            "of mass; forces that differ, only if they act to either side of it. Move this part.",
-        )
+        report(f"{part}.position" if part else "body", f"{lack}. {LEVERS}")
     elif _yaw_damping(balance, trim) > _SELF_DAMPED:
         verdict.notes.append(
             f"{lack}. The air damps its yaw, so only its heading is free to drift."
