@@ -19,6 +19,11 @@ def test_a_mirrored_part_is_reflected_and_spins_the_other_way():
     assert (parts["rotors.left"].spin, parts["rotors.right"].spin) == ("cw", "ccw")
 
 
+def test_a_spin_may_be_written_as_on_the_propeller():
+    capitals = twinlift.load("bicopter", {"rotors.left.spin": "CW"})
+    assert capitals.parts == twinlift.load("bicopter").parts
+
+
 def test_a_change_to_the_left_changes_both_and_one_to_the_right_only_that():
     changes = {"rotors.left.max_thrust": "90 N", "rotors.right.position.z": "-15 cm"}
     left, right = (

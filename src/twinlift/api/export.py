@@ -1,6 +1,7 @@
 """Write a scenario or a run in another tool's format."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from importlib import import_module
 from inspect import signature
 from pathlib import Path
@@ -45,8 +46,9 @@ def export_c(
         raise InputError(f"choose {' or '.join(PRECISIONS)}, not '{precision}'", "precision")
     texts = controller_files(load(scenario), PRECISIONS[precision])
     targets = {files.claim(Path(out, name), force): text for name, text in texts.items()}
-    for path, text in targets.items():
-        files.write_text(path, text, force)
+    with ExitStack() as together:  # An old header must never lie beside a new source.
+        for path, text in targets.items():
+            together.enter_context(files.replacing(path)).write_text(text, encoding="utf-8")
     return Path(out)
 
 

@@ -109,7 +109,9 @@ def read_document(
 def current(data: dict[str, Any], file: str) -> dict[str, Any]:
     """A stored document in today's format, without its `format` key."""
     version = data.pop("format", 1)
-    if version != FORMAT or isinstance(version, bool):
+    if type(version) is not int:
+        raise InputError(f"expected a whole number without quotes, not {version!r}", "format", file)
+    if version != FORMAT:
         cause = f"this Twinlift reads format {FORMAT}, not {version!r}. A newer one may read it"
         raise InputError(cause, "format", file)
     return data

@@ -24,7 +24,7 @@ _DOTTED = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
 """A spreadsheet's error, such as #DIV/0!, is not a comment."""
 _MISSING = re.compile(r"|-+|n/?a|null|none|[-+]?inf|#.*", re.I)
-_BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*(.*?)\s*[)\]]")
+_BRACKETED = re.compile(r"(.*?)\s*[(\[（]\s*(.*?)\s*[)\]）]")
 _SUFFIXED = re.compile(r"(.+)[_ ](s|ms|us|m|cm|mm|deg|rad|N|Nm|Hz|V|A|rpm)", re.I)
 _SUFFIXES = {"n": "N", "nm": "Nm", "hz": "Hz", "v": "V", "a": "A"}
 _LINES_TO_SAMPLE = 300
@@ -255,7 +255,7 @@ class DataTable:
 
 def _is_data(row: Sequence[str]) -> bool:
     first = next((cell for cell in row if not _MISSING.fullmatch(cell)), "")
-    return bool(_NUMBER.fullmatch(first))
+    return any(map(_NUMBER.fullmatch, [first, *(cell for cell in row if "." in cell)]))
 
 
 def _is_unit(cell: str) -> bool:

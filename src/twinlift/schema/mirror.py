@@ -43,7 +43,7 @@ OPPOSITE = Mirror(negated)
 
 def mirrored(model: type[Table], data: dict[str, Any]) -> dict[str, Any]:
     """The mirror image of a valid table. A default reflects as if it had been written."""
-    image = model.with_whole_vectors(data)
+    image = model.tidied(data)
     for name, field in model.model_fields.items():
         value = image.get(name, None if field.is_required() else field.default)
         mirror = next((m for m in field.metadata if isinstance(m, Mirror)), None)

@@ -20,17 +20,20 @@ class Table(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _whole_vectors(cls, data: Any) -> Any:
-        return cls.with_whole_vectors(data) if isinstance(data, dict) else data
+    def _tidy(cls, data: Any) -> Any:
+        return cls.tidied(data) if isinstance(data, dict) else data
 
     @classmethod
-    def with_whole_vectors(cls, data: dict[str, Any]) -> dict[str, Any]:
-        """Complete from its default any vector that was given only as `KEY.x`."""
+    def tidied(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """With a vector given only as `KEY.x` completed, and a word such as "CW" in lower case."""
         whole = dict(data)
         for name, field in cls.model_fields.items():
             partial = isinstance(data.get(name), dict) and not field.is_required()
             if partial and (sizes := [m.size for m in field.metadata if hasattr(m, "size")]):
                 whole[name] = merged(field.default or [0] * sizes[0], data[name], name)
+            word = data.get(name)
+            if isinstance(word, str) and word.lower() in get_args(field.annotation):
+                whole[name] = word.lower()
         return whole
 
 

@@ -54,9 +54,10 @@ class Store:
             files.claim(folder / name, force)
         if not (self.path.is_dir() and is_sweep(folder)):
             files.claim(self.path, force)
-        for name in (SUMMARY, REPORT, _JOINED, RUNS):
-            _remove(folder / name)
-        files.write_text(folder / STUDY, self._study.text, force=True)
+        with files.replacing(folder / STUDY) as draft:
+            draft.write_text(self._study.text, encoding="utf-8")
+            for name in (SUMMARY, REPORT, _JOINED, RUNS):
+                _remove(folder / name)
 
     def add(self, rows: range, table: pa.Table) -> None:
         self.path.mkdir(exist_ok=True)
