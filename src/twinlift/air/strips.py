@@ -7,7 +7,6 @@ and act along the normal. Wake capture and the pull of one wing on another are l
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import casadi as ca
 import numpy as np
@@ -16,6 +15,8 @@ from twinlift.air.planform import MOST_STRIPS, Planform
 from twinlift.air.quasi_steady import Flow, Pressure, center_of_pressure
 from twinlift.kernel import Expr, subroutine
 
+_INLINE_BELOW = 3000
+"""About 60 strips. Inline, LLVM pairs up left and right; beyond this it compiles too slowly."""
 _LEAST_REYNOLDS = 10.0
 """Lee's lift would turn negative at half of this."""
 _GAIN, _STUBBY, _SHORT_PATH, _STRETCH = 1.17, 2.1, 0.9, 4.0
@@ -74,52 +75,51 @@ def pressures(
     wing: Planform, count: int, flow: Flow, C: Coefficients, density: Expr
 ) -> tuple[Pressure, Pressure]:
     """The loads of translation and of rotation."""
-    shared = ca.vertcat(*vars(flow).values(), C.lift, C.friction, C.drag)
-    total = density * sum(_strip()(shared, strip) for strip in _strips(wing, count))
-    return Pressure(*ca.vertsplit(total[:5])), Pressure(*ca.vertsplit(C.unsteady * total[5:]))
+    R, c = wing.length, wing.chord
+    scaled = Flow(flow.n1 * R, flow.n0, flow.c1 * R, flow.c0, flow.pitch_rate * c, flow.still)
+    motion = ca.vertcat(*vars(scaled).values())
+    total = _sums(_strips(wing, count))(motion, C.lift, C.friction, C.drag)
+    total *= density * R * c * ca.vertcat(1, R, c, 1, R, C.unsteady * ca.vertcat(1, R, c))
+    return Pressure(*ca.vertsplit(total[:5])), Pressure(*ca.vertsplit(total[5:]))
 
 
 def _strips(wing: Planform, count: int) -> list[Expr]:
-    """Each strip's station, area, chord and leading edge, as means by area.
+    """The strips' stations, areas, chords and leading edges, in lengths and mean chords.
 
-    Its station is its radius of gyration, so any count gives the exact force in pure flapping.
+    Each is a mean by area. A station is a radius of gyration, so any count gives the exact force
+    in pure flapping.
     """
-    cuts, strips = wing.sections, []
+    cuts = wing.sections
     r = wing.root_offset / wing.length + ca.DM(cuts.station)
     owners = (cuts.station * MOST_STRIPS).astype(int) * count // MOST_STRIPS
-    for owner in np.unique(owners):
-        rows = np.flatnonzero(owners == owner).tolist()
-        areas = cuts.weight[rows] * cuts.chord[rows]
-        area = ca.sum1(areas)
-        square, chord, leading = (
-            ca.dot(areas, values[rows]) / ca.fmax(area, 1e-30)
-            for values in (r * r, cuts.chord, cuts.leading)
-        )
-        sizes = ca.vertcat(wing.length, wing.length * wing.chord, wing.chord, wing.chord)
-        strips.append(sizes * ca.vertcat(ca.sqrt(square), area, chord, leading))
-    return strips
+    members = ca.sparsify(ca.DM(1.0 * (np.unique(owners)[:, None] == owners)))
+    areas = cuts.weight * cuts.chord
+    area = members @ areas
+    square, chord, leading = (
+        members @ (areas * values) / ca.fmax(area, 1e-30)
+        for values in (r * r, cuts.chord, cuts.leading)
+    )
+    return [ca.sqrt(square), area, chord, leading]
 
 
-@cache
-def _strip() -> Callable[..., Expr]:
-    """One strip's `Pressure` of translation, over that of rotation, in air of unit density."""
-    shared, strip = ca.SX.sym("shared", 9), ca.SX.sym("strip", 4)
-    *motion, lift, friction, drag = ca.vertsplit(shared)
-    flow, (r, area, chord, leading) = Flow(*motion), ca.vertsplit(strip)
+def _sums(strips: list[Expr]) -> Callable[..., Expr]:
+    """The `Pressure` of translation over that of rotation, with unit length, chord and density."""
+    arguments = [ca.SX.sym("flow", 6), *ca.SX.sym("coefficients", 3).nonzeros()]
+    motion, lift, friction, drag = arguments
+    flow, (r, area, chord, leading) = Flow(*ca.vertsplit(motion)), strips
     u_n, u_c = flow.at(r)
     speed = ca.sqrt(u_n**2 + u_c**2 + flow.still**2)
-    cos_alpha, half = u_c / speed, 0.5 * area * speed
+    cos_alpha, half = u_c / speed, (0.5 * area) * speed
     excess = 2 * (lift - drag)
-    normal = half * u_n * (friction + 2 * drag + excess * cos_alpha**2)
-    edgewise = half * u_c * (friction - excess * (1 - cos_alpha**2))
+    bulge = excess * cos_alpha**2
+    normal = half * u_n * (friction + 2 * drag + bulge)
+    edgewise = half * u_c * (friction - excess + bulge)
     # Thin-aerofoil theory takes the flow at three quarters of the chord from the upstream edge.
-    turning = (
-        -math.pi * area * flow.pitch_rate * ((0.5 * chord - leading) * speed + chord * u_c / 4)
-    )
+    turning = (area * (0.5 * chord - leading)) * speed + (area * chord / 4) * u_c
     arm = center_of_pressure(cos_alpha) * chord - leading
-    translation = normal, normal * r, normal * arm, edgewise, edgewise * r
-    result = ca.vertcat(*translation, turning, turning * r, turning * arm)
-    return subroutine("strip", [shared, strip], result)
+    translation = ca.sum1(ca.horzcat(normal, normal * r, normal * arm, edgewise, edgewise * r))
+    rotation = -math.pi * flow.pitch_rate * ca.sum1(ca.horzcat(turning, turning * r, turning * arm))
+    return subroutine("strips", arguments, ca.horzcat(translation, rotation).T, _INLINE_BELOW)
 
 
 def added_mass(wing: Planform, density: Expr) -> Expr:
