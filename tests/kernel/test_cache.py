@@ -22,18 +22,19 @@ def compilations(monkeypatch):
     return calls
 
 
-def cube(base):
+def cube(base, plus=0):
     program = Program()
     x = program.memory.add("x", 1)
-    program.stages.append(Stage("grow", [(x, base * x)]))
+    program.stages.append(Stage("grow", [(x, base * x + plus)]))
     machine = program.compile()
     machine.bind(memory := machine.memory(), {"grow": 1})(0, 3)
     return memory[1]
 
 
-def test_a_graph_is_compiled_once_and_another_graph_anew(compilations):
+def test_a_graph_is_compiled_once_for_any_numbers_and_another_graph_anew(compilations):
     assert [cube(3), cube(3), cube(4)] == [27, 27, 64]
-    assert len(compilations) == 2
+    assert len(compilations) == 1
+    assert cube(3, plus=4) == 79 and len(compilations) == 2
 
 
 @pytest.mark.parametrize(
@@ -41,16 +42,18 @@ def test_a_graph_is_compiled_once_and_another_graph_anew(compilations):
 )
 def test_a_damaged_entry_is_built_again_and_mended(folder, compilations, damage):
     cube(3)
-    (entry,) = folder.iterdir()
-    entry.write_bytes(damage(entry.read_bytes()))
+    for entry in folder.iterdir():
+        entry.write_bytes(damage(entry.read_bytes()))
     assert [cube(3), cube(3)] == [27, 27]
     assert len(compilations) == 2
 
 
 def test_an_entry_under_the_name_of_another_is_not_run(folder):
     cube(3), cube(4)
-    first, second = folder.iterdir()
-    first.write_bytes(second.read_bytes())
+    entries = list(folder.iterdir())
+    contents = [entry.read_bytes() for entry in entries]
+    for entry, other in zip(entries, contents[1:] + contents[:1], strict=True):
+        entry.write_bytes(other)
     assert [cube(3), cube(4)] == [27, 64]
 
 

@@ -32,8 +32,13 @@ def ports_of(stages: Sequence[Stage]) -> list[str]:
     return list(dict.fromkeys(p for s in stages for p in (*s.reads, *s.writes, *s.call)))
 
 
-def assembly(functions: Sequence[tuple[Stage, ca.Function]], layout: Layout, triple: str) -> str:
-    """A module whose `i64 run(ptr block)` returns the most steps that any group completed."""
+def assembly(
+    functions: Sequence[tuple[Stage, ca.Function]], layout: Layout, triple: str
+) -> tuple[str, bytes]:
+    """A module whose `i64 run(ptr block)` returns the most steps that any group completed.
+
+    The content of its pool comes with it.
+    """
     module = Module(layout)
     stages = [stage for stage, _ in functions]
     ports = {name: f"port{i}" for i, name in enumerate(ports_of(stages))}
@@ -64,7 +69,7 @@ def assembly(functions: Sequence[tuple[Stage, ca.Function]], layout: Layout, tri
         leave.append("call void @llvm.x86.sse.ldmxcsr(ptr %usual)")
 
     newline = "\n"
-    return f"""{module}
+    text = f"""{module}
 declare i64 @llvm.smax.i64(i64, i64)
 define i64 @run(ptr %block) nounwind {{
 entry:
@@ -98,6 +103,7 @@ exit:
 {newline.join(leave)}
 ret i64 %done
 }}"""
+    return text, module.pool
 
 
 def _offset(name: str, base: str, stride: str) -> list[str]:

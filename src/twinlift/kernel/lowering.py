@@ -1,5 +1,6 @@
 """Lower a CasADi function to LLVM assembly, one instruction for each of CasADi's."""
 
+import math
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from twinlift.kernel.trigonometry import sine_and_cosine
 
 # Fused multiply-add and reciprocals are allowed. Reordering is not, and NaN stays NaN.
 _FLAGS = "contract arcp nsz"
+_PLAIN = {0, 0.5, 1, 2, math.inf}
+"""These stay in the code, where LLVM can make use of them."""
 _ARITHMETIC = {ca.OP_ADD: "fadd", ca.OP_SUB: "fsub", ca.OP_MUL: "fmul", ca.OP_DIV: "fdiv"}
 _COMPARISONS = {ca.OP_LT: "olt", ca.OP_LE: "ole", ca.OP_EQ: "oeq", ca.OP_NE: "une"}
 _LOGIC = {ca.OP_AND: "and", ca.OP_OR: "or"}
@@ -60,6 +63,18 @@ class Module:
         self.declarations: set[str] = set()
         self._definitions: list[str] = []
         self._callees: dict[int, str] = {}
+        self._pooled: dict[float, int] = {}
+
+    def pooled(self, value: float) -> int:
+        """A number's row in `@pool`. So graphs that differ only in numbers share their code."""
+        return self._pooled.setdefault(value, len(self._pooled))
+
+    @property
+    def pool(self) -> bytes:
+        """What `@pool` must be filled with before the code runs."""
+        with np.errstate(over="ignore"):
+            values = np.array(list(self._pooled), self.layout.precision)
+        return values.repeat(self.layout.lanes).tobytes()
 
     def define(self, function: ca.Function, scatter: bool = False) -> str:
         """Define `void name(inputs..., outputs...)` over pointers, and return its name.
@@ -85,7 +100,8 @@ class Module:
         return self._callees[hash(function)]
 
     def __str__(self) -> str:
-        return "\n".join([*sorted(self.declarations), *self._definitions])
+        pool = f"@pool = global [{len(self.pool) + 1} x i8] zeroinitializer, align 64"
+        return "\n".join([pool, *sorted(self.declarations), *self._definitions])
 
 
 class _Body:
@@ -102,6 +118,7 @@ class _Body:
         self._truths: dict[str, str] = {}
         self._masks: dict[str, tuple[str, str]] = {}
         self._negations: dict[str, str] = {}
+        self._values: dict[str, float] = {}
 
     def emit(self, instruction: str) -> str:
         if instruction not in self._emitted:
@@ -117,11 +134,19 @@ class _Body:
     def load(self, base: str, row: int) -> str:
         return self.emit(f"load {self.real}, {self._address(base, row)}")
 
+    def _constant(self, value: float, fixed: bool) -> str:
+        if fixed or abs(value) in _PLAIN or math.isnan(value):
+            return self.layout.constant(value)
+        address = self._address("@pool", self.module.pooled(value))
+        name = self.emit(f"load {self.real}, {address}, !invariant.load !{{}}")
+        self._values[name] = value
+        return name
+
     def store(self, value: str, base: str, row: int) -> None:
         self.lines.append(f"store {self.real} {value}, {self._address(base, row)}")
 
     def walk(
-        self, function: ca.Function, read: Callable[[int, int], str]
+        self, function: ca.Function, read: Callable[[int, int], str], fixed: bool = False
     ) -> dict[tuple[int, int], str]:
         """Emit a function's instructions; return its values by output and nonzero."""
         work: dict[int, str] = {}
@@ -131,7 +156,7 @@ class _Body:
             op = function.instruction_id(k)
             sources, targets = function.instruction_input(k), function.instruction_output(k)
             if op == ca.OP_CONST:
-                work[targets[0]] = self.layout.constant(function.instruction_constant(k))
+                work[targets[0]] = self._constant(function.instruction_constant(k), fixed)
             elif op == ca.OP_INPUT:
                 work[targets[0]] = read(*sources)
             elif op == ca.OP_OUTPUT:
@@ -185,6 +210,8 @@ class _Body:
 
     def _operation(self, op: int, *operands: str) -> str:
         a, b, real = operands[0], operands[-1], self.real
+        if op == ca.OP_DIV and b in self._values:
+            op, b = ca.OP_MUL, self._constant(1 / self._values[b], fixed=False)
         if op in _ARITHMETIC:
             chosen = self._either(a, b) if op == ca.OP_ADD else None
             return chosen or self.emit(f"{_ARITHMETIC[op]} {_FLAGS} {real} {a}, {b}")
@@ -210,7 +237,7 @@ class _Body:
                 return self._operation(ca.OP_DIV, self.one, a)
             case ca.OP_SIN | ca.OP_COS:
                 function = sine_and_cosine(self.layout.precision)[op == ca.OP_COS]
-                return self.walk(function, lambda *_: a)[0, 0]
+                return self.walk(function, lambda *_: a, fixed=True)[0, 0]
             case ca.OP_SIGN:
                 unit = self._operation(ca.OP_COPYSIGN, self.one, a)
                 return self._select(self.emit(f"fcmp one {real} {a}, {self.zero}"), unit, a)

@@ -1,6 +1,7 @@
 """Turn LLVM assembly into a function in this process, through the disk cache."""
 
 import ctypes
+import os
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
@@ -11,6 +12,10 @@ import llvmlite.binding as llvm
 
 from twinlift.kernel import cache as disk
 
+Lower = Callable[[str], tuple[str, bytes]]
+"""Gives the assembly for a target triple, and the content of its pool of numbers."""
+
+_SIZE_BYTES = 8
 _LOCK = Lock()
 _MOST_LINES_TO_OPTIMISE = 15_000
 
@@ -26,6 +31,12 @@ def _host() -> tuple[str, str, str]:
 def _target() -> llvm.TargetMachine:
     triple, cpu, features = _host()
     return llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=2, jit=True)
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    usable = getattr(os, "sched_getaffinity", None)
+    return len(usable(0)) if usable else os.cpu_count() or 1
 
 
 def best_lanes(precision: str) -> int:
@@ -45,18 +56,31 @@ def _toolchain() -> bytes:
 class NativeFunction:
     """The `i64 run(ptr)` of a module. Calling it releases the GIL."""
 
-    def __init__(self, identity: str, assembly: Callable[[str], str], scalar: bool) -> None:
-        """`identity` must determine the assembly, which is made for a triple on a cache miss."""
+    def __init__(self, identity: str, lower: Lower, scalar: bool) -> None:
+        """`identity` must determine what `lower` gives, which is called only on a cache miss."""
         with _LOCK:
-            key = sha256(_toolchain() + identity.encode()).hexdigest()
-            if (code := disk.read(key)) is None:
-                code = _compile(assembly(_host()[0]), scalar)
-                disk.write(key, code)
+            entry = _cached(identity, lambda: _pool_and_code(lower, scalar))
+            end = _SIZE_BYTES + int.from_bytes(entry[:_SIZE_BYTES])
+            pool, code = entry[_SIZE_BYTES:end], entry[end:]
             self._engine = llvm.create_mcjit_compiler(_module(""), _target())
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             self._engine.finalize_object()
+            ctypes.memmove(self._engine.get_global_value_address("pool"), pool, len(pool))
             address = self._engine.get_function_address("run")
         self.call = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(address)
+
+
+def _cached(identity: str, make: Callable[[], bytes]) -> bytes:
+    key = sha256(_toolchain() + identity.encode()).hexdigest()
+    if (entry := disk.read(key)) is None:
+        disk.write(key, entry := make())
+    return entry
+
+
+def _pool_and_code(lower: Lower, scalar: bool) -> bytes:
+    assembly, pool = lower(_host()[0])
+    code = _cached(assembly, lambda: _compile(assembly, scalar))
+    return len(pool).to_bytes(_SIZE_BYTES) + pool + code
 
 
 def _module(assembly: str) -> llvm.ModuleRef:

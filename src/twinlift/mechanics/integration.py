@@ -4,9 +4,6 @@ from collections.abc import Callable
 
 from twinlift.kernel import Expr
 
-RK4_STABILITY = 2.6
-"""The largest step times eigenvalue at which RK4 is stable in the whole left half-plane."""
-
 
 def rk4(derivative: Callable[[Expr, Expr], Expr], t: Expr, x: Expr, h: Expr) -> Expr:
     """One classical Runge-Kutta step. Every stage evaluates the whole `derivative(t, x)`."""

@@ -1,6 +1,7 @@
 """The map from one wingbeat to the next, compiled, for many starts at once."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 import casadi as ca
@@ -8,6 +9,7 @@ import numpy as np
 
 from twinlift.assembly import Role
 from twinlift.kernel import Array, Expr, Program, Stage, Struct, column, subroutine
+from twinlift.kernel.native import cores
 from twinlift.mechanics.integration import rk4
 from twinlift.plant.stepping import step_bounds
 from twinlift.plant.vehicle import Vehicle
@@ -68,10 +70,11 @@ class BeatMap:
         runs, steps = x.shape[1], math.ceil(self.steps * share)
         turn = np.full(runs, math.tau * share / steps)
         memory = np.vstack([np.zeros(runs), turn, u, x, np.zeros((self._totals, runs))])
-        padded = np.pad(memory, ((0, 0), (0, -runs % _LANES)), mode="edge")
-        groups = padded.reshape(len(memory), -1, _LANES).transpose(1, 0, 2).copy()
-        self._machine.bind(groups, {"advance": 1})(0, steps)
-        after = groups.transpose(1, 0, 2).reshape(len(memory), -1)[self._first :, :runs]
+        groups = self._machine.spread(memory.T)
+        shares = np.array_split(groups, min(len(groups), cores()))
+        with ThreadPoolExecutor(len(shares)) as pool:
+            list(pool.map(lambda own: self._machine.bind(own, {"advance": 1})(0, steps), shares))
+        after = self._machine.gather(groups, runs).T[self._first :]
         return after[: len(x)], after[-1], after[len(x) : -1] / after[-1]
 
 

@@ -16,12 +16,11 @@ from twinlift.flight.plan import plan_of
 from twinlift.flight.scenario import Scenario
 from twinlift.flight.variants import unit_of, written
 from twinlift.kernel import Array
-from twinlift.kernel.native import best_lanes
+from twinlift.kernel.native import best_lanes, cores
 from twinlift.schema import Table
 from twinlift.studies.legs import conditions
 from twinlift.studies.linearization import Analysis, analyse
 from twinlift.studies.sweeps.rows import rows_of
-from twinlift.studies.sweeps.schedulers import thread_count
 from twinlift.studies.sweeps.study import Study
 from twinlift.studies.sweeps.upsets import usual_upsets
 
@@ -212,7 +211,7 @@ class Tuner:
                     progress(len(tried) / evaluations)
             return tried[point]
 
-        with ThreadPoolExecutor(thread_count(None)) as pool:
+        with ThreadPoolExecutor(cores()) as pool:
             minimize(
                 lambda z: trial(z)[0],
                 np.zeros(len(start)),

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
@@ -15,7 +14,7 @@ import pyarrow as pa
 
 from twinlift.errors import InputError, TwinliftError, optional
 from twinlift.flight.flying import Progress
-from twinlift.kernel.native import best_lanes
+from twinlift.kernel.native import best_lanes, cores
 from twinlift.studies.sweeps.rows import fly_rows, rows_of
 from twinlift.studies.sweeps.study import Study
 
@@ -59,8 +58,7 @@ class Workers:
 
 def thread_count(threads: int | None) -> int:
     if threads is None:
-        usable = getattr(os, "sched_getaffinity", None)
-        return len(usable(0)) if usable else os.cpu_count() or 1
+        return cores()
     if not 1 <= threads <= MOST_THREADS:
         raise InputError(f"expected from 1 to {MOST_THREADS}, not {threads}", "--threads")
     return threads
