@@ -139,11 +139,11 @@ def test_each_key_changes_some_output():
     ) == len(changes)
 
 
-def test_four_wings_of_forty_strips_share_one_small_subroutine():
+def test_very_many_strips_do_not_swell_the_vehicles_own_graph():
     def size(count):
         rear = {"wings.rear": {"mirror": "left", "position.x": -0.05, "phase": "180 deg"}}
         wing = {"aero": STRIPS | {"count": count}}
         vehicle = free(wing, **rear, **{"wings.rear_left.mirror": "rear"}).vehicle
         return vehicle.function(vehicle.x_dot).n_instructions()
 
-    assert (size(40) - size(10)) / (4 * 30) < 20
+    assert size(120) < size(10)

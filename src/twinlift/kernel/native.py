@@ -15,7 +15,6 @@ from twinlift.kernel import cache as disk
 Lower = Callable[[str], tuple[str, bytes]]
 """Gives the assembly for a target triple, and the content of its pool of numbers."""
 
-_SIZE_BYTES = 8
 _LOCK = Lock()
 _MOST_LINES_TO_OPTIMISE = 15_000
 
@@ -59,9 +58,7 @@ class NativeFunction:
     def __init__(self, identity: str, lower: Lower, scalar: bool) -> None:
         """`identity` must determine what `lower` gives, which is called only on a cache miss."""
         with _LOCK:
-            entry = _cached(identity, lambda: _pool_and_code(lower, scalar))
-            end = _SIZE_BYTES + int.from_bytes(entry[:_SIZE_BYTES])
-            pool, code = entry[_SIZE_BYTES:end], entry[end:]
+            code, pool = _code_and_pool(identity, lower, scalar)
             self._engine = llvm.create_mcjit_compiler(_module(""), _target())
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             self._engine.finalize_object()
@@ -70,17 +67,20 @@ class NativeFunction:
         self.call = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(address)
 
 
-def _cached(identity: str, make: Callable[[], bytes]) -> bytes:
-    key = sha256(_toolchain() + identity.encode()).hexdigest()
-    if (entry := disk.read(key)) is None:
-        disk.write(key, entry := make())
-    return entry
+def _key(text: str) -> str:
+    return sha256(_toolchain() + text.encode()).hexdigest()
 
 
-def _pool_and_code(lower: Lower, scalar: bool) -> bytes:
+def _code_and_pool(identity: str, lower: Lower, scalar: bool) -> tuple[bytes, bytes]:
+    """A graph's entry holds the key of its code, which other graphs may share, and its pool."""
+    own = _key(identity)
+    if (entry := disk.read(own)) and (code := disk.read(entry[: len(own)].decode())):
+        return code, entry[len(own) :]
     assembly, pool = lower(_host()[0])
-    code = _cached(assembly, lambda: _compile(assembly, scalar))
-    return len(pool).to_bytes(_SIZE_BYTES) + pool + code
+    if (code := disk.read(shared := _key(assembly))) is None:
+        disk.write(shared, code := _compile(assembly, scalar))
+    disk.write(own, shared.encode() + pool)
+    return code, pool
 
 
 def _module(assembly: str) -> llvm.ModuleRef:

@@ -3,7 +3,12 @@
 from dataclasses import replace
 from functools import lru_cache
 
+import casadi as ca
+
+from twinlift.assembly.assembly import NED
 from twinlift.errors import InputError
+from twinlift.kernel import column
+from twinlift.mechanics.rotation import ORIGIN
 from twinlift.plant.balance import Balance
 from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.periodic import PeriodicTrim
@@ -14,6 +19,7 @@ from twinlift.plant.vehicle import Vehicle
 steady_trim = lru_cache(maxsize=16)(SteadyTrim)
 periodic_trim = lru_cache(maxsize=16)(PeriodicTrim)
 
+_PLACE = [f"position.{c}" for c in NED]
 _APPROACH = (0.0, 0.25, 0.5, 0.75, 1.0)
 """Shares of the speed, through which a trim that is hard to find is followed from hover."""
 
@@ -29,6 +35,10 @@ def balance_of(vehicle: Vehicle) -> Balance:
 def equilibrium(vehicle: Vehicle, flying: Flying) -> Equilibrium:
     """The trim or, where `found` is false, the nearest thing to one."""
     balance = balance_of(vehicle)
+    if vehicle.periodic and any(flying.position) and not _feels_its_place(vehicle):
+        anywhere = equilibrium(vehicle, replace(flying, position=ORIGIN))  # Shooting is slow.
+        place = dict(zip(_PLACE, flying.position, strict=True))
+        return replace(anywhere, flying=flying, state={**anywhere.state, **place})
     direct = balance.solve(flying)
     if direct.found or not any(flying.velocity):
         return direct
@@ -40,6 +50,10 @@ def equilibrium(vehicle: Vehicle, flying: Flying) -> Equilibrium:
         if not near.found:
             return direct
     return near or direct
+
+
+def _feels_its_place(vehicle: Vehicle) -> bool:
+    return bool(ca.depends_on(vehicle.ideal(vehicle.x_dot), column(vehicle.x[n] for n in _PLACE)))
 
 
 def trimmed(vehicle: Vehicle, flying: Flying) -> Equilibrium:
