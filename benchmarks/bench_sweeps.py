@@ -16,22 +16,12 @@ from typing import Any
 import numpy as np
 
 import twinlift
-from benchmarks.harness import Row, against, seconds
+from benchmarks.harness import Row, against, command, seconds
 
 VARY = {"body.mass": "uniform(8 kg, 9 kg)", "initial.attitude.roll": "uniform(-20 deg, 20 deg)"}
 ONE_SECOND = {"run.duration": 1}
 ENVIRONMENTS, ENVIRONMENT_STEPS = 1024, 153_000
 """The second is what Crazyflow made on a Cortex-A78 core; it stands in where that is absent."""
-
-_MILLION = f"""
-import resource, sys, time, twinlift
-scenario = twinlift.load("bicopter", {ONE_SECOND})
-twinlift.sweep(scenario, {VARY}, 10)
-start = time.perf_counter()
-runs = twinlift.sweep(scenario, {VARY}, int(sys.argv[1]), threads=1, out=sys.argv[2])
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(time.perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024))
-"""
 
 
 def step_cost(source: str, vary: dict[str, str], runs: int, **options: Any) -> float:
@@ -49,16 +39,19 @@ def crazyflow(worlds: int = ENVIRONMENTS, calls: int = 50) -> dict[str, float] |
     python = os.environ.get("CRAZYFLOW_PYTHON") or (find_spec("crazyflow") and sys.executable)
     if not python:
         return None
-    command = [python, str(Path(__file__).with_name("crazyflow_peer.py")), str(worlds), str(calls)]
+    peer = [python, str(Path(__file__).with_name("crazyflow_peer.py")), str(worlds), str(calls)]
     with TemporaryDirectory() as folder:  # It leaves a log of MuJoCo's where it runs.
-        return json.loads(subprocess.check_output(command, text=True, cwd=folder).splitlines()[-1])
+        return json.loads(subprocess.check_output(peer, text=True, cwd=folder).splitlines()[-1])
 
 
 def many(runs: int = 1_000_000) -> Iterator[Row]:
     few = 1000 * step_cost("bicopter", VARY, 1000, threads=1)
-    with TemporaryDirectory() as folder:
-        output = subprocess.check_output([sys.executable, "-c", _MILLION, str(runs), folder])
-    taken, peak = map(float, output.split())
+    flags = [word for key, spec in VARY.items() for word in ("--vary", f"{key}={spec}")]
+    flags += ["--set", "run.duration=1", "--threads", "1", "--runs", str(runs)]
+    with TemporaryDirectory() as scratch:
+        taken, peak = command(
+            "sweep", "bicopter", *flags, cache=Path(scratch), folder=Path(scratch)
+        )
     case = f"{runs:,} one-second flights, saved with a report"
     yield Row(f"{case}: memory", f"{peak / 1e9:.2f} GB", "under 1 GB", peak < 1e9)
     measured = f"{1e6 * taken / runs:.0f} µs, against {1e6 * few:.0f} µs in a sweep of 1,000"
@@ -106,6 +99,5 @@ def measure() -> Iterator[Row]:
     yield Row("Bicopter sweep, two threads", f"{gain:.2f}× one", "1.8×", gain >= 1.8)
     flapper = step_cost("flapper", {"body.mass": "uniform(18 g, 20 g)"}, 100, threads=1)
     yield against("Free flapper sweep", flapper, "flapper", 6)
-    if find_spec("resource"):
-        yield from many()
+    yield from many()
     yield from environments(peer)

@@ -73,13 +73,23 @@ def flight(
     return against(case, taken / summary["steps"], baseline, least, real_time)
 
 
-def command(*arguments: str, cache: Path, folder: Path) -> None:
-    """Run `twinlift` in a new process, with Python's own byte-code cache in use."""
+def command(*arguments: str, cache: Path, folder: Path) -> tuple[float, int]:
+    """Run `twinlift` in a new process, with Python's own byte-code cache in use.
+
+    It gives the seconds taken, and the peak memory in bytes, which is zero on Windows.
+    """
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    subprocess.run(
+    start, peak = time.perf_counter(), 0
+    with subprocess.Popen(
         [sys.executable, "-m", "twinlift", *arguments],
         env=environment | {"TWINLIFT_CACHE": str(cache)},
         cwd=folder,
-        check=True,
-        capture_output=True,
-    )
+        stdout=subprocess.DEVNULL,
+    ) as process:
+        if hasattr(os, "wait4"):
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+            peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return time.perf_counter() - start, peak

@@ -183,3 +183,10 @@ def test_a_simulator_that_has_crashed_asks_to_be_reset():
     with pytest.raises(twinlift.TwinliftError, match="crashed"):
         simulator.step()
     assert simulator.reset()["position.down"] == -10
+
+
+def test_a_record_on_disk_gives_any_rows_across_its_chunks(tmp_path):
+    scenario = twinlift.load("bicopter", {"run.duration": 350})
+    saved = twinlift.simulate(scenario, out=tmp_path, report=False)
+    rows = np.random.default_rng(0).choice(np.r_[0:10_001, 30_000:35_001], 200)
+    assert saved.at("time", rows) == pytest.approx(rows / 100)

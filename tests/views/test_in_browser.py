@@ -9,6 +9,7 @@ from support import fly
 
 import twinlift
 from twinlift.flight.document import built_ins
+from twinlift.flight.record import columns_of
 
 HOSTILE = "</script><img src=x onerror=alert(1)><b>&amp;"
 PICTURE = "document.querySelector('canvas').toDataURL()"
@@ -83,7 +84,8 @@ def test_a_run_that_ends_in_nan_still_gets_its_report(browser, tmp_path):
     rows = {name: flight[name] for name in flight}
     for name in rows.keys() - {"time"}:
         rows[name][-3:] = 1e300, np.inf, np.nan
-    flight.column, flight.summary["outcome"] = lambda name: rows[name].copy(), "diverged"
+    flight.column = columns_of(np.column_stack([*rows.values()]), flight.units)
+    flight.summary["outcome"] = "diverged"
     with opened(browser, flight.save(tmp_path) / "report.html") as page:
         assert page.inner_text(".badge") == "diverged"
         assert picture_at(page, 0.5) != picture_at(page, 1)

@@ -65,9 +65,13 @@ def test_the_report_of_an_hour_is_under_10_mb(tmp_path):
 def test_the_report_of_an_hour_of_flapping_is_under_10_mb(tmp_path):
     """Five seconds are flown, and their rows repeated."""
     flight = fly("flapper-stand", {"run.duration": 5, "run.log_rate": "300 Hz"})
-    flown = flight.column
-    time = np.arange(1500 * 720) / 300
-    flight.column = lambda name: time if name == "time" else np.tile(flown(name)[:1500], 720)
+    flown = {name: flight[name][:1500] for name in flight}
+
+    def repeated(name, rows):
+        whole = np.arange(1500 * 720) / 300 if name == "time" else np.tile(flown[name], 720)
+        return whole if rows is None else whole[rows]
+
+    flight.column = repeated
     assert twinlift.report(flight, out=tmp_path / "hour.html").file.stat().st_size < 10e6
 
 

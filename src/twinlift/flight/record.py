@@ -16,6 +16,9 @@ from twinlift.kernel import Array
 
 FORMAT = 1
 
+Columns = Callable[[str, Array | None], Array]
+"""Gives a signal at some rows or, for None, at all."""
+
 
 @cache
 def versions() -> dict[str, str]:
@@ -46,7 +49,7 @@ class Record(Mapping[str, Array]):
     summary: dict[str, Any]
     about: Mapping[str, Any]
     """The format, name, resolved scenario, seed and library versions."""
-    column: Callable[[str], Array]
+    column: Columns
     known_scenario: Scenario | None = None
 
     @property
@@ -60,9 +63,13 @@ class Record(Mapping[str, Array]):
         return self.known_scenario
 
     def __getitem__(self, name: str) -> Array:
+        return self.at(name, None)
+
+    def at(self, name: str, rows: Array | None) -> Array:
+        """A signal at these rows. A record on disk reads no more than it must."""
         if name not in self.units:
             raise KeyError(f"no signal is named '{name}'. {suggestion(name, self.units)}")
-        return self.column(name)
+        return self.column(name, rows)
 
     def __contains__(self, name: object) -> bool:
         return name in self.units
@@ -77,7 +84,7 @@ class Record(Mapping[str, Array]):
         return f"<Flight {self.name}: {self.summary['outcome']}, {self.summary['duration']:g} s>"
 
 
-def columns_of(rows: Array, names: Mapping[str, str]) -> Callable[[str], Array]:
+def columns_of(log: Array, names: Mapping[str, str]) -> Columns:
     """Serve the columns of a log held in memory, each as an array of the caller's own."""
     index = {name: i for i, name in enumerate(names)}
-    return lambda name: np.array(rows[:, index[name]])
+    return lambda name, rows: np.array(log[slice(None) if rows is None else rows, index[name]])

@@ -86,7 +86,7 @@ def read(path: str | Path) -> Record:
     try:
         with pq.ParquetFile(path) as file:
             about = json.loads(file.metadata.metadata[_KEY])
-            summary, schema = about.pop("summary"), file.schema_arrow
+            summary, schema, footer = about.pop("summary"), file.schema_arrow, file.metadata
         units = {field.name: field.metadata[b"unit"].decode() for field in schema}
     except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
         raise InputError("this is not a flight record, or it is damaged", file=path) from None
@@ -102,11 +102,19 @@ def read(path: str | Path) -> Record:
     path = path.absolute()
     stamp = path.stat().st_mtime_ns
 
-    def column(name: str) -> Array:
+    sizes = np.array([footer.row_group(i).num_rows for i in range(footer.num_row_groups)], int)
+    ends = np.cumsum(sizes)
+
+    def column(name: str, rows: Array | None) -> Array:
         if not path.exists() or path.stat().st_mtime_ns != stamp:
             raise InputError("the record was replaced or removed after it was opened", file=path)
-        with pq.ParquetFile(path) as file:
-            chunks = file.reader.read_column(schema.get_field_index(name)).chunks
-        return np.concatenate([np.from_dlpack(chunk) for chunk in chunks])
+        groups = np.arange(len(sizes))
+        if rows is not None:
+            groups, owners = np.unique(np.searchsorted(ends, rows, "right"), return_inverse=True)
+            rows = rows - (ends[groups] - np.cumsum(sizes[groups]))[owners]
+        with pq.ParquetFile(path, metadata=footer) as file:
+            table = file.reader.read_row_groups(groups.tolist(), [schema.get_field_index(name)])
+        values = np.concatenate([np.from_dlpack(chunk) for chunk in table.column(0).chunks])
+        return values if rows is None else values[rows]
 
     return Record(units, summary, about, column)

@@ -38,12 +38,12 @@ def replay(signals: Signals) -> dict[str, Any]:
     else:
         rows = evenly(len(signals.time), frames)
         at = signals.time[rows]
-    limbs = scene.limbs(lambda name: signals[name][rows], len(rows))
+    limbs = scene.limbs(lambda name: signals.at(name, rows), len(rows))
 
     places = _place_rows(signals)
 
     def table(names: list[str]) -> Any:
-        return packed(np.nan_to_num(np.column_stack([signals[name][places] for name in names])))
+        return packed(np.nan_to_num(np.column_stack([signals.at(name, places) for name in names])))
 
     wanted = [f"wanted.position.{c}" for c in NED]
     return {

@@ -36,15 +36,20 @@ class Signals:
 
     def __getitem__(self, name: str) -> Array:
         if name in self.record:
-            values = self.record[name][self._rows]
-            if self.record.summary["outcome"] == "diverged":
-                values = np.where(np.abs(values) < _SENSELESS, values, np.nan)
-            return values
+            return self._sensible(self.record[name][self._rows])
         if name == "position_error":
             parts = (self[f"position.{c}"] - self[f"wanted.position.{c}"] for c in NED)
         else:
             parts = (self[f"{name.removesuffix('speed')}velocity.{c}"] for c in NED)
         return np.sqrt(sum(part**2 for part in parts))
+
+    def at(self, name: str, rows: Array) -> Array:
+        """A logged signal at a few rows."""
+        return self._sensible(self.record.at(name, self._rows.start + rows))
+
+    def _sensible(self, values: Array) -> Array:
+        diverged = self.record.summary["outcome"] == "diverged"
+        return np.where(np.abs(values) < _SENSELESS, values, np.nan) if diverged else values
 
     @cached_property
     def cycles(self) -> Array:

@@ -25,7 +25,7 @@ def charts(signals: Signals) -> list[Chart]:
     rows = rows[evenly(len(rows), _MOST_POINTS)]
     shapes = {shape.name: shape for shape in signals.vehicle.shapes if len(shape.planform)}
     wings: dict[str, list[str]] = {}
-    forces = {name: np.abs(signals[f"{name}.normal_force"][rows]) for name in shapes}
+    forces = {name: np.abs(signals.at(f"{name}.normal_force", rows)) for name in shapes}
     for name, force in forces.items():
         alike = (n for n in wings if np.abs(forces[n] - force).max() <= 0.02 * force.max())
         wings.setdefault(next(alike, name), []).append(name.partition(".")[2])
@@ -42,7 +42,7 @@ class _Beat:
         self._signals, self._wing, self._rows, self._note = signals, wing, rows, note
 
     def _values(self, quantity: str) -> Array:
-        return self._signals[f"{self._wing}.{quantity}"][self._rows]
+        return self._signals.at(f"{self._wing}.{quantity}", self._rows)
 
     def _chart(self, name: str, title: str, unit: str, lines: Mapping[str, Array]) -> Chart:
         share = 100 * (self._signals.cycles[self._rows] % 1)
