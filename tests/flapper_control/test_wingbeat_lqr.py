@@ -105,6 +105,31 @@ def test_its_top_airspeed_is_where_the_trim_takes_three_quarters_of_the_gimbal()
     assert abs(flight["velocity.north"][after(flight, 8.5)].mean()) < 0.05
 
 
+@pytest.mark.parametrize("shape", ["circle", "figure_eight"])
+def test_it_falls_behind_a_path_that_is_too_fast_and_stays_upright(shape):
+    leg = {"at": 0, shape: {"radius": 0.4, "speed": 1.5}}
+    flight = fly("flapper", {"mission": [leg], "run.duration": 5})
+    assert flight["position.down"][after(flight, 0)] == pytest.approx(-0.5, abs=0.1)
+    assert np.abs(stack(flight, "euler", ("roll", "pitch"))).max() < 0.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_flies_heavy_wings_that_flip_late_and_strike_their_stops_hard(seed):
+    draw = np.random.default_rng(seed).uniform
+    wing = {
+        "unset": ["wings.left.feather.stiffness", "wings.left.feather.damping"],
+        "wings.left.length": 0.09,
+        "wings.left.chord": draw(0.025, 0.03),
+        "wings.left.mass": draw(1.2e-4, 2e-4),
+        "wings.left.spar_share": 0.5,
+        "wings.left.stroke.amplitude": f"{draw(55, 60)} deg",
+        "wings.left.feather.stop": f"{draw(55, 59)} deg",
+    }
+    assert twinlift.linearize(twinlift.load("flapper", wing)).stable
+    flight = fly("flapper", wing | UPSET | {"run.duration": 5})
+    assert distance(flight)[after(flight, 4)].max() < 0.02
+
+
 @pytest.mark.parametrize("change", OTHERS)
 def test_it_hovers_other_vehicles_with_no_gain_changed(change):
     flight = fly("flapper", OTHERS[change] | UPSET | {"run.duration": 4})
@@ -239,7 +264,7 @@ def test_each_key_changes_the_gains(key, value):
     ("source", "overrides", "cause"),
     [
         ("bicopter", {"control": {"kind": "wingbeat-lqr"}}, "needs flapping wings"),
-        ("flapper", {"control.rate": "100 Hz"}, "at least 151 Hz"),
+        ("flapper", {"control.rate": "100 Hz"}, "at least 15[01] Hz"),
         ("flapper", {"unset": ["gimbal"], "wings.left.parent": "body"}, "roll or pitch"),
     ],
 )

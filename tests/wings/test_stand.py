@@ -70,6 +70,7 @@ def test_the_stand_bears_the_mean_lift(wing):
     late = (flight["time"] >= 0.3) & (flight["time"] < 0.6 - 1e-9)
     lift = flight.summary["mean_lift"]
     assert -flight["stand.force.z"][late].mean() == approx(lift, rel=0.02)
+    assert -flight.summary["mean_stand.force.z"] == approx(lift, rel=1e-3)
     assert flight["aero.force.down"] == approx(-flight["lift"], abs=1e-9)
 
 

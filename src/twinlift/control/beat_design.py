@@ -93,10 +93,15 @@ class Design:
     def by_turn(self) -> Array:
         return self.regulator.feed_forward(*self.regulator.steady([HEADING]))
 
+    @cached_property
+    def top_speeds(self) -> Array:
+        """Through the air, forward and sideways."""
+        z, u = self.cruise
+        return np.array([self._most(z[:, [axis]], u[:, [axis]]) for axis in range(2)])
+
     @property
     def max_speed(self) -> float:
-        z, u = self.cruise
-        return min(self._most(z[:, :2], u[:, :2]), 2 * self.gravity / self.pace)
+        return min(float(self.top_speeds.min()), 2 * self.gravity / self.pace)
 
     @property
     def max_acceleration(self) -> float:

@@ -21,12 +21,14 @@ from twinlift.control.law import Law
 from twinlift.control.once_a_beat import BeatController, OnceABeat, along, turned_to
 from twinlift.control.reference import Pursuit, Reference, shortened
 from twinlift.kernel import Array, Expr, column, evaluate
-from twinlift.mechanics.rotation import clamp, norm, to_euler, vector
+from twinlift.mechanics.rotation import clamp, to_euler, vector
 from twinlift.plant.beat_model import RIGID
 from twinlift.plant.equilibrium import Flying
 from twinlift.plant.vehicle import Vehicle
 from twinlift.schema import Quantity, key
 
+_EASING = 0.6
+"""Over this last share of its top airspeed, it gains speed ever more gently."""
 _NEGLIGIBLE = 1e-3
 _Sized = tuple[Sequence[str], Any]
 """The names of a vector's entries, and their typical sizes."""
@@ -138,7 +140,7 @@ class _Writer:
 
     def _guidance(self, first_wind: Array, first_drift: Array) -> tuple[Expr, Expr, Expr]:
         """The drift from the target along the heading, and its velocity and acceleration."""
-        beat, R, T, top = self.beat, self.R, self.beat.duration, self.top
+        beat, R, T = self.beat, self.R, self.beat.duration
         wind = beat.state("wind", first_wind, NED[:2], "m/s")
         reference = self._reference(beat.latched(wind))
         late = self.vehicle.sensor_delays.get("position.north", 0.0)
@@ -155,12 +157,22 @@ class _Writer:
         wind = beat.update(wind, wind + 2 * T * self.closing * (shown - wind))
 
         v += self.closing * (path - position)
-        air = v[:2] - wind
-        v = column([wind + shortened(air, top), shortened(v[2], top)])
-        # Past the top airspeed the target no longer accelerates as the path does.
-        a = column([a[:2] * clamp(6 - 5 * norm(air, 1e-12) / top, 0, 1), a[2]])
+        v, a = self._feasible(v, a, wind, reference.velocity)
         beat.update(target, position - R @ drift + T * (v + T / 2 * a))
         return drift, v, a
+
+    def _feasible(self, v: Expr, a: Expr, wind: Expr, first: Expr) -> tuple[Expr, Expr]:
+        """The target's velocity and acceleration, cut to what leaves the commands some room."""
+        beat, R, top = self.beat, self.R[:2, :2], self.top
+        # Along an axis on which the air has little hold, it can go faster, and drift tells little.
+        tops = top * ca.DM(self.design.top_speeds / self.design.top_speeds.min())
+        air, push = R.T @ (v[:2] - wind), R.T @ a[:2]
+        before = beat.state("pace", first[:2], NED[:2], "m/s")
+        change = wind + R @ clamp(air, -tops, tops) - before
+        level = beat.update(before, before + shortened(change, beat.duration * self.brisk))
+        push *= clamp((1 - ca.sign(push) * air / tops) / _EASING, 0, 1)
+        push = R @ shortened(push, self.brisk)
+        return column([level, shortened(v[2], top)]), column([push, a[2]])
 
     def _steering(self) -> tuple[Expr, Expr]:
         """How far the nose has swung from its target, and how fast that target turns."""

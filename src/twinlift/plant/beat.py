@@ -65,6 +65,13 @@ class BeatMap:
         """
         return self.with_means(x, u, share)[:2]
 
+    def samples(self, x: Array, u: Array, count: int) -> Array:
+        """One run's states at equal steps through a beat, from `x` on, as columns."""
+        states = [x]
+        for _ in range(count - 1):
+            states.append(self(states[-1], u, 1 / count)[0])
+        return np.hstack(states)
+
     def with_means(self, x: Array, u: Array, share: float = 1.0) -> tuple[Array, Array, Array]:
         """The same, and the mean over that time of each averaged expression."""
         runs, steps = x.shape[1], math.ceil(self.steps * share)

@@ -7,12 +7,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from twinlift.assembly import Role
-from twinlift.assembly.assembly import NED
 from twinlift.kernel import Array, evaluate
 from twinlift.mechanics.rotation import ORIGIN, Z, about, rotation_matrix, vector
-from twinlift.plant.beat import beat_map
 from twinlift.plant.equilibrium import Equilibrium, Flying
-from twinlift.plant.linear import departures, typical_sizes
+from twinlift.plant.linear import beat_slopes, departures
 from twinlift.plant.vehicle import Vehicle, assemble
 
 RIGID = 12
@@ -21,8 +19,6 @@ DEMANDS = ("lift", "roll", "pitch", "yaw")
 _LEAST_AUTHORITY = 1e-3
 """Of the weight, or the weight times the radius of gyration. Less is lost in rounding."""
 _QUICK = 0.6
-_NUDGE = 1e-2
-"""Of a typical size, for central differences."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,24 +148,9 @@ def beat_model(vehicle: Vehicle, trim: Equilibrium) -> BeatModel:
 def _beat_model(vehicle: Vehicle, flying: Flying, state: tuple, commands: tuple) -> BeatModel:
     trim = Equilibrium(flying, dict(state), dict(commands), 0.0, True)
     x, u = vehicle.x.pack(trim.state), vehicle.u.pack(trim.commands)
-    coordinates, beat, root = departures(vehicle), beat_map(vehicle), vehicle.named(Role.BASE)
-    count, sizes = len(coordinates.names), _NUDGE * typical_sizes(vehicle)
-    nudges = np.hstack([np.diag(sizes), -np.diag(sizes), np.zeros((len(sizes), 1))])
-    starts = coordinates.apply(x, nudges[:count]).full()
-    ends, times, means = beat.with_means(starts, u[:, None] + nudges[count:])
-    # Position is taken from a point that moves with the trim, so a longer beat is no departure.
-    for axis, speed in zip(NED, flying.velocity, strict=True):
-        ends[vehicle.x.index(f"position.{axis}")] -= speed * times
-        means[root.index(f"position.{axis}")] -= speed * times / 2
-
-    def slopes(changes: Array) -> list[Array]:
-        up, down = np.hsplit(changes, 2)
-        return np.hsplit((up - down) / (2 * sizes), [count])
-
-    A, B = slopes(coordinates.measure(ends[:, -1], ends[:, :-1]).full())
-    C, D = slopes(means[:, :-1])
-    at_trim = dict(zip(root, means[:, -1].tolist(), strict=True))
-    period = float(times[-1])
+    A, B, C, D, means, period = beat_slopes(vehicle, x, u, flying.velocity)
+    coordinates, count = departures(vehicle), len(A)
+    at_trim = dict(zip(vehicle.named(Role.BASE), means.tolist(), strict=True))
 
     # Commands that are still on their way are further states.
     blend = _blend([float(command.delay) / period for command in vehicle.commands.values()])

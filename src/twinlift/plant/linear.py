@@ -1,21 +1,27 @@
 """Linear models of a vehicle about an equilibrium."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import casadi as ca
 import numpy as np
 
-from twinlift.kernel import Array, Expr
+from twinlift.assembly import Role
+from twinlift.assembly.assembly import NED
+from twinlift.kernel import Array, Expr, column
+from twinlift.mechanics.rotation import ORIGIN
 from twinlift.plant.beat import beat_map
 from twinlift.plant.coordinates import Departures
 from twinlift.plant.vehicle import Vehicle
 
 departures = lru_cache(maxsize=16)(Departures)
 
-_NUDGE = 1e-2
-"""Of a typical size, for the beat map's central differences; see `typical_sizes`."""
+_NUDGE, _ROOT_NUDGE = 0.01, 0.08
+"""Of a typical size, for the beat map's central differences.
+
+The root's is wide, to span the roughness that stops cause. An actuator's must meet no rate limit.
+"""
 
 
 @dataclass(frozen=True)
@@ -55,23 +61,53 @@ def linear_model(
         A, B = (matrix.full() for matrix in _steady_jacobians(vehicle)(x, u))
         return LinearModel(names, list(vehicle.u), A, B)
 
-    coordinates, beat, count = departures(vehicle), beat_map(vehicle), len(names)
-    sizes = _NUDGE * typical_sizes(vehicle)
-    nudges = np.hstack([np.diag(sizes), -np.diag(sizes), np.zeros((len(sizes), 1))])
-    ends, _ = beat(coordinates.apply(x, nudges[:count]).full(), u[:, None] + nudges[count:])
-    up, down = np.hsplit(coordinates.measure(ends[:, -1], ends[:, :-1]).full(), 2)
-    A, B = np.hsplit((up - down) / (2 * sizes), [count])
-    return LinearModel(names, list(vehicle.u), A, B, beat.period(x, u))
+    A, B, *_ = beat_slopes(vehicle, x, u)
+    return LinearModel(names, list(vehicle.u), A, B, beat_map(vehicle).period(x, u))
 
 
-def typical_sizes(vehicle: Vehicle) -> Array:
-    """Of each departure and then each command, from the vehicle's own size and gravity."""
+def beat_slopes(
+    vehicle: Vehicle, x: Array, u: Array, velocity: Sequence[float] = ORIGIN
+) -> tuple[Array, Array, Array, Array, Array, float]:
+    """A and B from beat to beat; C and D of the root's means over a beat; those means; the period.
+
+    Position is taken from a point that moves at `velocity`, so a longer beat is no departure.
+    """
+    coordinates, root = departures(vehicle), vehicle.named(Role.BASE)
+    count, basis = len(coordinates.names), _nudges(vehicle, x, u)
+    nudges = np.hstack([basis, -basis, np.zeros((len(basis), 1))])
+    starts = coordinates.apply(x, nudges[:count]).full()
+    ends, times, means = beat_map(vehicle).with_means(starts, u[:, None] + nudges[count:])
+    for axis, speed in zip(NED, velocity, strict=True):
+        if speed:
+            ends[vehicle.x.index(f"position.{axis}")] -= speed * times
+            means[root.index(f"position.{axis}")] -= speed * times / 2
+
+    def slopes(changes: Array) -> list[Array]:
+        up, down = np.hsplit(changes, 2)
+        return np.hsplit((up - down) @ np.linalg.inv(2 * basis), [count])
+
+    A, B = slopes(coordinates.measure(ends[:, -1], ends[:, :-1]).full())
+    C, D = slopes(means[:, :-1])
+    return A, B, C, D, means[:, -1], float(times[-1])
+
+
+def _nudges(vehicle: Vehicle, x: Array, u: Array) -> Array:
+    """A column for each departure and then each command, from the vehicle's size and gravity."""
     length = vehicle.gyration
     speed = (length * (float(vehicle.gravity) or 1.0)) ** 0.5
-    root = {"position": length, "velocity": speed, "rate": speed / length}
+    root = {"velocity": _ROOT_NUDGE * speed, "rate": _ROOT_NUDGE * speed / length}
+    root |= {"position": _NUDGE * length}
     coordinates, (low, high) = departures(vehicle), vehicle.limits
-    pairs = zip(coordinates.names, coordinates.scales, strict=True)
-    return np.array([*(root.get(n.partition(".")[0], scale) for n, scale in pairs), *(high - low)])
+    pairs = zip(coordinates.names, _NUDGE * coordinates.scales, strict=True)
+    sizes = [root.get(name.partition(".")[0], own) for name, own in pairs]
+    basis = np.diag([*sizes, *_NUDGE * (high - low)])
+    if vehicle.floating:
+        # Turning the whole flight through the air changes nothing, so this way has no roughness.
+        air = vehicle.velocity_W - vehicle.wind_W
+        turn = vehicle.function(column([vehicle.R_WB[2, :].T, -air[1], air[0]]))(x, u).full()[:, 0]
+        first = coordinates.names.index("attitude.roll")
+        basis[first : first + 5, first + np.abs(turn[:3]).argmax()] = _NUDGE * turn
+    return basis
 
 
 def sensitivity(vehicle: Vehicle, expression: Expr) -> ca.Function:

@@ -44,7 +44,7 @@ def listed(
     differing = [
         name
         for name, figures in summary["metrics"].items()
-        if figures["min"] != figures["max"] and not name.startswith("final.")
+        if figures["max"] - figures["min"] > 1e-12 and not name.startswith("final.")
     ]
     names = ["run", *varied, "outcome", *differing[:_MOST_METRICS]]
     cells = [[_cell(value, units[name]) for value in columns[name]] for name in names]

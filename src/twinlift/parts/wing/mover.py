@@ -15,10 +15,12 @@ from twinlift.mechanics.springs import spring, stop
 from twinlift.parts.wingbeat import Beat
 from twinlift.schema import Angle, Quantity, Table, key
 
-_STOP_PER_BEAT = 75
+_STOP_PER_BEAT = 50
 """The stop's natural frequency over the wingbeat's, at which it yields by less than a degree."""
-_STOP_RAMP = math.radians(0.1)
-_STEPS_PER_BEAT = 480
+_STOP_DAMPING, _STOP_RAMP = 1.7, math.radians(0.1)
+"""With less, a wing that flips late rebounds so far that no two of its beats are alike."""
+_STEPS_PER_BEAT = 360, 480
+"""The fewest at which RK4 is stable against that damping, and those at which it is accurate."""
 
 
 class Mover(Table):
@@ -77,9 +79,9 @@ class Sprung(Mover):
         if self.stop is not None:
             hardness = _STOP_PER_BEAT * beat.pace
             joint.limits = (-self.stop, self.stop)
-            joint.torque += stop(joint, *joint.limits, inertia, hardness, _STOP_RAMP)
-            accurate = math.tau / (_STEPS_PER_BEAT * beat.pace)
-            vehicle.time_scale(f"{name}.stop", f"the stop of {name}", 2 / hardness, accurate)
+            joint.torque += stop(joint, *joint.limits, inertia, hardness, _STOP_RAMP, _STOP_DAMPING)
+            longest, accurate = (math.tau / (steps * beat.pace) for steps in _STEPS_PER_BEAT)
+            vehicle.time_scale(f"{name}.stop", f"the stop of {name}", longest, accurate)
 
     def _drag(self, beat: Beat) -> Expr:
         """The most torque for each rad/s that opposes the joint's motion."""

@@ -19,14 +19,13 @@ _ROOT_ZONE = 0.05
 def check(vehicle: Vehicle, point: Equilibrium, verdict: Verdict) -> None:
     if not vehicle.periodic:
         return
-    states, u = [vehicle.x.pack(point.state)[:, None]], vehicle.u.pack(point.commands)[:, None]
-    for _ in range(_PHASES - 1):
-        states.append(beat_map(vehicle)(states[-1], u, 1 / _PHASES)[0])
+    x, u = vehicle.x.pack(point.state)[:, None], vehicle.u.pack(point.commands)[:, None]
+    states = beat_map(vehicle).samples(x, u, _PHASES)
     plates = {}
     for shape in (shape for shape in vehicle.shapes if shape.kind == "plate"):
         corners = [(0, 0, 0), *shape.points[:: -(-len(shape.points) // _MOST_CORNERS)]]
         placed = vehicle.function(ca.vertcat(*map(shape.link.point_in_root, corners)))
-        plates[shape.name] = placed(np.hstack(states), u).full().T.reshape(_PHASES, -1, 3)
+        plates[shape.name] = placed(states, u).full().T.reshape(_PHASES, -1, 3)
     for (name, one), (other, two) in combinations(plates.items(), 2):
         moves = np.ptp(one, axis=0).any() or np.ptp(two, axis=0).any()
         if moves and (hits := _pierces(one, two) | _pierces(two, one)).any():
