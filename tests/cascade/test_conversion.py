@@ -185,3 +185,11 @@ def test_the_height_integrator_is_weakened_only_while_converting():
 def test_a_band_that_is_upside_down_is_refused():
     with pytest.raises(twinlift.InputError, match="must be less than cruise_above"):
         fly("tiltrotor", {"control.transition": {"hover_below": 8, "cruise_above": 6}})
+
+
+def test_it_flies_wide_of_a_figure_eight_that_would_stall_it():
+    leg = {"at": 1, "figure_eight": {"radius": 100, "speed": 18}}
+    aloft = {"initial.position": [0, 0, -30], "air.wind": [0, 0, 0], "run.duration": 60}
+    flight = fly("tiltrotor", aloft | {"mission": [leg]})
+    assert flight.summary["outcome"] == "completed"
+    assert flight["position.down"] == pytest.approx(-30, abs=3)

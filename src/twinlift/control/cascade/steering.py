@@ -18,6 +18,8 @@ _ESTABLISHED = 0.9
 """Share of the wanted airspeed at which a conversion is complete."""
 _HEADWAY = 1.0
 """In m/s: the least ground speed of an airspeed leg, so that it always has a course."""
+_CATCHING_UP = 1.25
+"""Of `turn_acceleration`: the most that a path and the pursuit of it may ask together."""
 _SLACK = 1.0
 """In m/s: the reference changes speed more gently once the vehicle trails it by this much."""
 
@@ -55,7 +57,11 @@ class Steering:
         cruising = winged * self._air.blend
         pull = hovering + cruising * (self._on_the_wing(pursuit, aim, obeys * speed) - hovering)
         pursuit.slide(cruising * (1 - law.wanted("holds_position")))
-        track = pursuit.advance(pull, obeys * law.wanted("acceleration", LEVEL), leash(gains))
+        # A wing stalls in a turn that a plain bicopter would merely fly wide.
+        most = self._gains.turn_acceleration
+        planned = shortened(obeys * law.wanted("acceleration", LEVEL), most)
+        pull = shortened(pull + planned, _CATCHING_UP * most) - planned
+        track = pursuit.advance(pull, planned, leash(gains))
 
         into_air = bearing(ca.if_else(mode, track.velocity, aim) - self._air.wind)
         heading = ca.if_else(winged, into_air, law.wanted("heading"))
