@@ -1,5 +1,6 @@
 """A disk that fills up takes nothing that was there, and leaves nothing that looks whole."""
 
+import re
 import subprocess
 import sys
 
@@ -20,7 +21,7 @@ def with_room_for(size, *arguments):
         text=True,
     )
     assert result.returncode == 1, result.stderr
-    assert result.stderr.startswith("error: ") and "Traceback" not in result.stderr
+    assert re.fullmatch(r"error: .*File too large: '(kept|run).*'\n", result.stderr)
 
 
 def contents(folder):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import casadi as ca
 
-from twinlift.assembly.assembly import NED
 from twinlift.control.law import Law
 from twinlift.kernel import Expr, column
 from twinlift.mechanics.rotation import norm
@@ -103,10 +102,3 @@ class Pursuit:
         law.signal("wanted.position", "m", self.position, self._axes)
         law.signal("wanted.velocity", "m/s", self.velocity, self._axes)
         return Reference(self.position, self.velocity, planned + pull)
-
-
-def shaped(law: Law, bandwidth: Expr, max_speed: Expr, max_acceleration: Expr) -> Reference:
-    """A `Pursuit` along all three axes, logged as `wanted.position` and `.velocity`."""
-    pursuit = Pursuit(law, NED, bandwidth)
-    pull = pursuit.pull(pursuit.aim(max_speed, max_acceleration) - pursuit.velocity)
-    return pursuit.advance(shortened(pull, max_acceleration), law.wanted("acceleration", NED))

@@ -25,8 +25,9 @@ def to_toml(scenario: Scenario, heading: str = "") -> str:
     for name, value in scenario.document.data.items():
         model = models.get(name)
         if name == "mission" and value:
-            document[name] = tomlkit.aot()
-            document[name].extend(_table(leg, Leg) for leg in value)
+            legs = tomlkit.aot()
+            legs.extend(_table(leg, Leg) for leg in value)
+            document[name] = legs
         elif getattr(model, "named", False):
             document[name] = _table({part: _table(v, model) for part, v in value.items()}, None)
         else:

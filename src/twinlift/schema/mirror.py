@@ -38,7 +38,6 @@ POLAR = flipping(False, True, False)
 AXIAL = flipping(True, False, True)
 """For axes of rotation, and for roll, pitch and yaw."""
 TENSOR = Mirror(_reflect_tensor)
-OPPOSITE = Mirror(negated)
 
 
 def mirrored(model: type[Table], data: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 # Hues that stay apart for colour-blind readers, and on white.
 PALETTE = ("#1f6fb5", "#e07b1a", "#1a9876", "#b5559b", "#56a9dd", "#8a6d3b", "#5b4fc4", "#7f8c1e")
 INK, GREY, GRID = "#1c2733", "#66727f", "#e6eaee"
-GOOD, BAD = "#1a7f4b", "#c8372d"
+BAD = "#c8372d"
 BAND_OPACITY, SHADE_OPACITY = 0.2, 0.13
 
 
