@@ -14,6 +14,17 @@ import mujoco
 import twinlift
 
 BASELINES = Path(os.environ.get("BASELINES", Path(__file__).parents[2] / "shared" / "baselines"))
+# A child's peak memory starts at its parent's, so a small process stands between.
+_LAUNCHER = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+taken, peak = time.perf_counter() - start, 0
+if os.name == "posix":
+    import resource
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(taken, peak)
+"""
 
 
 @dataclass(frozen=True)
@@ -79,17 +90,10 @@ def command(*arguments: str, cache: Path, folder: Path) -> tuple[float, int]:
     It gives the seconds taken, and the peak memory in bytes, which is zero on Windows.
     """
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    start, peak = time.perf_counter(), 0
-    with subprocess.Popen(
-        [sys.executable, "-m", "twinlift", *arguments],
+    report = subprocess.check_output(
+        [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", "twinlift", *arguments],
         env=environment | {"TWINLIFT_CACHE": str(cache)},
         cwd=folder,
-        stdout=subprocess.DEVNULL,
-    ) as process:
-        if hasattr(os, "wait4"):
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-            peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return time.perf_counter() - start, peak
+    )
+    taken, peak = report.split()
+    return float(taken), int(peak) * (1 if sys.platform == "darwin" else 1024)
