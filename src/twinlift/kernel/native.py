@@ -1,7 +1,6 @@
 """Turn LLVM assembly into a function in this process, through the disk cache."""
 
 import ctypes
-import os
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
@@ -30,12 +29,6 @@ def _host() -> tuple[str, str, str]:
 def _target() -> llvm.TargetMachine:
     triple, cpu, features = _host()
     return llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=2, jit=True)
-
-
-def cores() -> int:
-    """Those that this process may use."""
-    usable = getattr(os, "sched_getaffinity", None)
-    return len(usable(0)) if usable else os.cpu_count() or 1
 
 
 def best_lanes(precision: str) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from twinlift.assembly import Role
 from twinlift.kernel import Array, Expr, Program, Stage, Struct, column, subroutine
-from twinlift.kernel.native import cores
+from twinlift.kernel.cores import cores
 from twinlift.mechanics.integration import rk4
 from twinlift.plant.stepping import step_bounds
 from twinlift.plant.vehicle import Vehicle

@@ -16,7 +16,8 @@ from twinlift.flight.plan import plan_of
 from twinlift.flight.scenario import Scenario
 from twinlift.flight.variants import unit_of, written
 from twinlift.kernel import Array
-from twinlift.kernel.native import best_lanes, cores
+from twinlift.kernel.cores import cores
+from twinlift.kernel.native import best_lanes
 from twinlift.schema import Table
 from twinlift.studies.legs import conditions
 from twinlift.studies.linearization import Analysis, analyse

@@ -14,7 +14,8 @@ import pyarrow as pa
 
 from twinlift.errors import InputError, TwinliftError, optional
 from twinlift.flight.flying import Progress
-from twinlift.kernel.native import best_lanes, cores
+from twinlift.kernel.cores import cores
+from twinlift.kernel.native import best_lanes
 from twinlift.studies.sweeps.rows import fly_rows, rows_of
 from twinlift.studies.sweeps.study import Study
 
