@@ -72,21 +72,11 @@ def scenario_of(tables):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_mirror_image_of_a_flight_is_a_flight(seed):
-    """To rounding. A wing that rattles between its stops is chaotic, so that is measured too."""
     one, other = (fly(scenario_of(random_vehicle(seed, mirror=m))) for m in (False, True))
-    tables = random_vehicle(seed)
-    tables["initial"]["velocity"] *= 1 + 1e-15
-    nudged = fly(scenario_of(tables))
-
-    def motion(flight, flip, wing):
-        rates, feather = stack(flight, "rate", "xyz"), flight[f"wings.{wing}.feather"]
-        return np.column_stack([flip * stack(flight, "position"), flip[1] * flip * rates, feather])
-
-    flown = motion(one, np.ones(3), "right")
-    rounding = np.abs(motion(nudged, np.ones(3), "right") - flown).max(axis=1)
-    gap = np.abs(motion(other, FLIP, "left") - flown).max(axis=1)
-    assert (gap < 1e-11 + 100 * np.maximum.accumulate(rounding)).all()
-    assert gap[one["time"] < 0.15].max() < 1e-8
+    np.testing.assert_allclose(stack(other, "position"), FLIP * stack(one, "position"), atol=1e-8)
+    rates = [stack(flight, "rate", "xyz") for flight in (one, other)]
+    np.testing.assert_allclose(rates[1], -FLIP * rates[0], atol=1e-6)
+    np.testing.assert_allclose(other["wings.left.feather"], one["wings.right.feather"], atol=1e-5)
 
 
 @pytest.mark.parametrize("size", [1 / 64, 4])

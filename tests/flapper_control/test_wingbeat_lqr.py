@@ -264,13 +264,18 @@ def test_each_key_changes_the_gains(key, value):
     ("source", "overrides", "cause"),
     [
         ("bicopter", {"control": {"kind": "wingbeat-lqr"}}, "needs flapping wings"),
-        ("flapper", {"control.rate": "100 Hz"}, "at least 15[01] Hz"),
         ("flapper", {"unset": ["gimbal"], "wings.left.parent": "body"}, "roll or pitch"),
     ],
 )
 def test_what_it_cannot_fly_is_refused_with_the_cause(source, overrides, cause):
     with pytest.raises(twinlift.InputError, match=cause):
         fly(source, overrides)
+
+
+def test_a_rate_under_four_samples_a_beat_is_refused_with_the_least_that_would_do():
+    least = math.ceil(4 * twinlift.trim("flapper").commands["wingbeat.frequency"])
+    with pytest.raises(twinlift.InputError, match=f"at least {least} Hz"):
+        fly("flapper", {"control.rate": "100 Hz"})
 
 
 @pytest.mark.parametrize("seed", range(5))
