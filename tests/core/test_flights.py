@@ -190,3 +190,4 @@ def test_a_record_on_disk_gives_any_rows_across_its_chunks(tmp_path):
     saved = twinlift.simulate(scenario, out=tmp_path, report=False)
     rows = np.random.default_rng(0).choice(np.r_[0:10_001, 30_000:35_001], 200)
     assert saved.at("time", rows) == pytest.approx(rows / 100)
+    assert saved.at("time", np.array([-1])) == pytest.approx([350])

@@ -110,6 +110,7 @@ def read(path: str | Path) -> Record:
             raise InputError("the record was replaced or removed after it was opened", file=path)
         groups = np.arange(len(sizes))
         if rows is not None:
+            rows = np.where(rows < 0, rows + ends[-1], rows)
             groups, owners = np.unique(np.searchsorted(ends, rows, "right"), return_inverse=True)
             rows = rows - (ends[groups] - np.cumsum(sizes[groups]))[owners]
         with pq.ParquetFile(path, metadata=footer) as file:
