@@ -24,12 +24,12 @@ class InputError(TwinliftError, ValueError):
 
 
 @contextmanager
-def blaming(key: str = "", file: str | Path = "") -> Iterator[None]:
+def blaming(key: str = "") -> Iterator[None]:
     """Lay a bad value, which was refused with no word of its place, at this key."""
     try:
         yield
     except ValueError as error:
-        raise InputError(str(error), key, file) from None
+        raise InputError(str(error), key) from None
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

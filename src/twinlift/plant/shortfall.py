@@ -7,9 +7,10 @@ import casadi as ca
 import numpy as np
 
 from twinlift.errors import TwinliftError
-from twinlift.kernel import column
+from twinlift.kernel import Array, column
 from twinlift.plant.balance import Balance
 from twinlift.plant.equilibrium import AXES, Equilibrium
+from twinlift.plant.vehicle import Vehicle
 from twinlift.units import display
 
 _DIRECTIONS = (
@@ -46,11 +47,17 @@ def amount(axis: int, value: float) -> str:
     )
 
 
+def lift_gains(vehicle: Vehicle, effects: Array) -> Array:
+    """The lift that each command adds over its range, or zero if it does not clearly change it."""
+    low, high = vehicle.limits
+    gains = -effects[2] * (high - low)
+    return np.where(np.abs(gains) > 0.1 * np.abs(gains).max(initial=0), gains, 0.0)
+
+
 def lifting_parts(balance: Balance, at: Equilibrium) -> list[str]:
     """The parts with a position whose air load follows a command that clearly changes the lift."""
-    vehicle, (low, high) = balance.vehicle, balance.vehicle.limits
-    gains = np.abs(balance.effects(at)[2] * (high - low))
-    lifting = compress(vehicle.commands.values(), gains > 0.1 * gains.max(initial=0))
+    vehicle = balance.vehicle
+    lifting = compress(vehicle.commands.values(), lift_gains(vehicle, balance.effects(at)))
     actuators = column(command.actual for command in lifting)
     names = (
         load.source

@@ -23,7 +23,9 @@ def fastest_legs(scenario: Scenario) -> dict[str, Flying]:
     for i, leg in enumerate(scenario.mission):
         if leg.cruise:
             course = hover.heading if leg.cruise.course is None else leg.cruise.course
-            north, east = wind[:2] + leg.cruise.airspeed * np.array(_along(course))
+            north, east = wind[:2] + leg.cruise.airspeed * np.array(
+                [np.cos(course), np.sin(course)]
+            )
             flying = replace(hover, velocity=(float(north), float(east), 0.0), heading=course)
             choices[flying,] = f"mission.{i}.cruise.airspeed"
         elif leg.velocity and any(leg.velocity):
@@ -36,10 +38,6 @@ def fastest_legs(scenario: Scenario) -> dict[str, Flying]:
         choices[facing]: next((f for f in facing if equilibrium(vehicle, f).found), facing[0])
         for facing in fastest
     }
-
-
-def _along(course: float) -> tuple[float, float]:
-    return math.cos(course), math.sin(course)
 
 
 def conditions(scenario: Scenario) -> dict[str, Flying]:

@@ -8,7 +8,7 @@ from twinlift.kernel import Array
 from twinlift.plant.balance import Balance
 from twinlift.plant.equilibrium import Equilibrium
 from twinlift.plant.linear import linear_model
-from twinlift.plant.shortfall import LEVERS, explain, lifting_parts
+from twinlift.plant.shortfall import LEVERS, explain, lift_gains, lifting_parts
 from twinlift.plant.trim import balance_of, equilibrium
 from twinlift.studies.check.verdict import Verdict
 from twinlift.studies.legs import fastest_legs
@@ -55,9 +55,8 @@ def _lift(balance: Balance, point: Equilibrium, effects: Array, verdict: Verdict
     vehicle, (low, high) = balance.vehicle, balance.vehicle.limits
     if not vehicle.gravity:
         return None
-    gains = -effects[2] * (high - low)
-    lifting = np.abs(gains) > 0.1 * np.abs(gains).max()
-    commands = np.where(lifting, np.where(gains > 0, high, low), vehicle.u.pack(point.commands))
+    gains = lift_gains(vehicle, effects)
+    commands = np.where(gains, np.where(gains > 0, high, low), vehicle.u.pack(point.commands))
     down = balance.level(point.flying, vehicle.u.unpack(commands)).unbalanced["vertical force"]
     ratio = 1 - down / balance.weight
     limit = list(vehicle.commands.values())[int(np.abs(gains).argmax())].range_key
