@@ -1,4 +1,4 @@
-"""A short cut for the arithmetic operators of CasADi's symbols. It builds the very same graph.
+"""Short cuts for the arithmetic of CasADi's symbols. They build the very same graph.
 
 For each `a + b`, CasADi's bindings try every kind of matrix in turn before they come to symbols.
 That takes five times as long as the operation, and a vehicle's equations have tens of thousands.
@@ -30,3 +30,7 @@ def _direct(op: int, general: Callable[[Any, Any], Any], swapped: bool) -> Calla
 
 for _method, (_op, _swapped) in _METHODS.items():
     setattr(ca.SX, _method, _direct(_op, getattr(ca.SX, _method), _swapped))
+
+# The bindings ask this hook for a matrix of numbers. Its None ends their search for one, which
+# otherwise takes half the time of every other function of symbols.
+ca.SX.__DM__ = type(None)
