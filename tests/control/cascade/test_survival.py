@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import fly, scenario_file, shared
+from support import fly, scenario_file
 
 import twinlift
 from validation.missions import missions, vehicles
@@ -188,7 +188,7 @@ def test_the_default_gains_fly_a_random_tiltrotor_that_has_little_thrust_to_spar
 
 
 def test_the_survey_keeps_to_its_lines_and_its_circle_and_lands_where_it_began():
-    flight = flown(shared("cases/aircraft/survey.toml"), {})
+    flight = flown(scenario_file("aircraft/survey.toml"), {})
     north, east = flight["position.north"], flight["position.east"]
     on_line = (flight["guidance.leg"] == 1) & (abs(north - 500) < 450)
     assert np.sqrt(np.mean(((east[on_line] + 30) % 60 - 30) ** 2)) < 3
