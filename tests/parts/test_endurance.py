@@ -99,7 +99,7 @@ def hop(wait, duration, lands=True):
     """Up from the ground after a wait, and perhaps down again about 2.5 s later."""
     thrusts = [(0, 21), (0.5, 19), *([(1.5, 19.6), (2.2, 19), (4, 0)] if lands else [])]
     legs = [(wait + t, {"rotors.a.thrust": thrust}) for t, thrust in thrusts]
-    rotor = LAG | {"motor": MOTOR, "propeller": PROPELLER | {"thrust": [0.1, 0, 0]}}
+    rotor = LAG | {"motor": MOTOR, "propeller": PROPELLER | {"thrust": [0.1, 0, -1e-9]}}
     tables = {"rotors": {"a": rotor, "b": rotor | {"spin": "ccw"}}, "gear": FEET}
     legs = [(t, {f"rotors.{r}.thrust": c["rotors.a.thrust"] / 2 for r in "ab"}) for t, c in legs]
     tables |= {"battery": {"voltage": 24, "capacity": "5 Ah", "load": 2}}
@@ -147,8 +147,8 @@ def test_a_sweep_leaves_out_time_parked_as_a_single_flight_does(precision, toler
         assert rows[name][0] == approx(alone.summary[name], rel=tolerance)
 
 
-def test_thrust_never_does_more_work_than_the_shaft_even_with_only_static_data():
-    static = PROPELLER | {"thrust": [0.1, 0, 0], "power": [0.03, 0, 0]}
+def test_thrust_never_does_more_work_than_the_shaft_even_if_its_curve_does_not_fall():
+    static = PROPELLER | {"thrust": [0.1, 0, -1e-9], "power": [0.03, 0, 0]}
     tables = {"rotors": {"a": POWERED | {"propeller": static}}, "battery": {"voltage": 24}}
     tables |= {"air": {"wind": [0, 0, 20]}, **commanding({"rotors.a.thrust": 10})}
     summary = flown(0.5, body=BOLTED, **tables).summary

@@ -289,3 +289,38 @@ def test_the_download_on_a_plank_is_the_same_however_it_is_cut(strips):
 def test_an_impossible_rotor_is_refused(keys, message):
     with pytest.raises(InputError, match=message):
         _ = scenario(rotors={"a": HELD | keys}).vehicle
+
+
+def thrust_in_a_climb(propeller, climb):
+    """Over that at rest, at 100 turns a second."""
+    rotor = HELD | {"speed": "6000 rpm", "propeller": {"diameter": 0.4} | propeller}
+    vehicle = scenario(rotors={"a": rotor}).vehicle
+    thrust = vehicle.signals["rotors.a.thrust"].value
+    return evaluated(vehicle, thrust, moving(down=-climb)) / evaluated(vehicle, thrust)
+
+
+def stand_log(folder, turns, airspeed, coefficient):
+    thrust = 1.225 * coefficient * turns**2 * 0.4**4
+    rows = np.column_stack([60 * turns, airspeed + 0 * turns, thrust, 0.02 * thrust])
+    heading = "RPM,Airspeed (m/s),Thrust (N),Torque (Nm)"
+    np.savetxt(folder / "stand.csv", rows, delimiter=",", header=heading, comments="")
+    return {"files": [folder / "stand.csv"]}
+
+
+@pytest.mark.parametrize("known", ["keys", "still air", "a draught", "a slow tunnel"])
+def test_a_propeller_that_is_known_only_near_rest_loses_its_thrust_with_airspeed(tmp_path, known):
+    """UIUC's APC 16x8E has C_T = 0.096 at rest, 0.045 at J = 0.42, and none near J = 0.63."""
+    turns, propeller = np.linspace(15, 100, 30), {"thrust": [0.096, 0, 0], "power": [0.03, 0, 0]}
+    if known == "a slow tunnel":
+        airspeed = np.linspace(0, 6, 30)
+        propeller = stand_log(tmp_path, np.full(30, 100.0), airspeed, 0.096 - 1e-4 * airspeed)
+    elif known != "keys":
+        # At a low Reynolds number, C_T is a little less.
+        propeller = stand_log(tmp_path, turns, known == "a draught", 0.096 * (turns / 100) ** 0.03)
+    assert thrust_in_a_climb(propeller, 0.42 * 40) == approx(0.045 / 0.096, abs=0.15)
+    assert thrust_in_a_climb(propeller, 0.63 * 40) == approx(0, abs=0.15)
+
+
+def test_a_propellers_own_curve_is_flown_however_flat_it_is():
+    flat = {"thrust": [0.1, 0, -0.01], "power": [0.06, 0, 0]}
+    assert thrust_in_a_climb(flat, 0.5 * 40) == approx(1 - 0.1 * 0.5**2, rel=1e-4)

@@ -31,6 +31,11 @@ _STOPPED = 1e-3
 """In rad/s."""
 
 
+def ideal_power(thrust: Expr) -> Expr:
+    """C_P at rest for this C_T, by momentum theory."""
+    return math.sqrt(2 / math.pi) * thrust**1.5
+
+
 def typical_curves(thrust: Expr, power: Expr) -> tuple[Curve, Curve]:
     """C_T and C_P against J, from their values at rest."""
 
@@ -38,6 +43,23 @@ def typical_curves(thrust: Expr, power: Expr) -> tuple[Curve, Curve]:
         return static, static * shape[0] / ca.sqrt(thrust), static * shape[1] / thrust
 
     return curve(thrust, _TYPICAL_THRUST), curve(power, _TYPICAL_POWER)
+
+
+def continued(thrust: Curve, power: Curve) -> tuple[Curve, Curve]:
+    """A thrust that does not change with airspeed is known only at rest, and goes on as is typical.
+
+    So does its power, unless that has a curve of its own.
+    """
+
+    def is_flat(curve: Curve) -> Expr:
+        return (curve[1] == 0) * (curve[2] == 0)
+
+    def going_on(curve: Curve, typical: Curve) -> Curve:
+        flat = is_flat(thrust) * is_flat(curve)
+        return curve[0], curve[1] + flat * typical[1], curve[2] + flat * typical[2]
+
+    usual_thrust, usual_power = typical_curves(thrust[0], power[0])
+    return going_on(thrust, usual_thrust), going_on(power, usual_power)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Annotated
 import casadi as ca
 from pydantic import Field
 
-from twinlift.aero.equivalent_blade import EquivalentBlade, typical_curves
+from twinlift.aero.equivalent_blade import EquivalentBlade, continued, ideal_power, typical_curves
 from twinlift.aero.rotor_disc import BladeModel
 from twinlift.assembly import Assembly
 from twinlift.assembly.structure import structural
@@ -63,7 +63,9 @@ class Propeller(Table):
     speeds: Annotated[Pair | None, Range("Hz", at_least=0)] = key(
         "Fit only the rows at these speeds; for tables, by default a tip Mach of 0.15 to 0.55", None
     )
-    thrust: Annotated[Triple | None, Vector()] = key("a, b and c in C_T = a + b J + c J²", None)
+    thrust: Annotated[Triple | None, Vector()] = key(
+        "a, b and c in C_T = a + b J + c J². If b and c are 0, it falls as a typical one does", None
+    )
     power: Annotated[Triple | None, Vector()] = key("a, b and c in C_P = a + b J + c J²", None)
     diameter: Length | None = key("Diameter; by default, that which the files give", None)
     inertia: Annotated[float | None, Quantity("kg*m^2", above=0)] = key(
@@ -94,9 +96,9 @@ class Propeller(Table):
         diameter = self._diameter(at, stated_diameter(self.files), doubts)
         inertia = _INERTIA * diameter**5 if self.inertia is None else self.inertia
         if self.thrust and self.power:
-            return Blades(EquivalentBlade(diameter, self.thrust, self.power), inertia)
+            return Blades(EquivalentBlade(diameter, *continued(self.thrust, self.power)), inertia)
         if not self.files:
-            per_thrust = math.sqrt(2 / math.pi) / FIGURE_OF_MERIT  # C_P over C_T to the power 1.5.
+            per_thrust = ideal_power(1.0) / FIGURE_OF_MERIT  # C_P over C_T to the power 1.5.
             thrust = _TYPICAL_THRUST
             if torque_ratio is not None:
                 thrust = (math.tau * torque_ratio / (diameter * per_thrust)) ** 2
@@ -105,8 +107,7 @@ class Propeller(Table):
         logged = any(isinstance(read(file), StandLog) for file in self.files)
         speeds = self.speeds and (structural(self.speeds[0]), structural(self.speeds[1]))
         fit = fit_propeller(self.files, structural(diameter) if logged else None, speeds)
-        swept = any(fit.thrust[1:])
-        curves = (fit.thrust, fit.power) if swept else typical_curves(fit.thrust[0], fit.power[0])
+        curves = continued(fit.thrust, fit.power)
         error = max(fit.thrust_error, fit.power_error or 0)
         return Blades(EquivalentBlade(diameter, *curves), inertia, fit, error)
 

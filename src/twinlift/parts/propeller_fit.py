@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from twinlift.aero.atmosphere import SPEED_OF_SOUND
+from twinlift.aero.equivalent_blade import ideal_power, typical_curves
 from twinlift.errors import InputError
 from twinlift.kernel import Array
 from twinlift.readers.propeller import Chart, read_propeller
@@ -22,6 +23,10 @@ _MOST_MERIT = 1.2
 """Momentum theory allows 1. A duct or the ground adds a little."""
 _WINDMILLING = 3.0
 _FEWEST_ROWS, _LEAST_SWEEP = 3, 0.1
+_TRUSTED = 0.1
+"""The weight of a stand's row at a third of its top speed. Slower rows show no trend."""
+_GUIDE_WEIGHT = 0.05
+"""That of each guessed row, relative to all the data together."""
 
 
 @lru_cache(maxsize=32)
@@ -77,11 +82,20 @@ def fit_propeller(
         cause = f"{narrow}, which does not show the thrust at rest. Add rows in still air"
         raise InputError(cause, file=files[0].path)
 
-    thrusts, thrust_error = _quadratic(advance, thrust, weight)
-    ideal = abs(thrusts[0]) ** 1.5 * math.sqrt(2 / math.pi)  # By momentum theory.
+    known = np.isfinite(power)
+    mean = abs(float(np.average(thrust, weights=weight**2))) or 1.0
+    # Where the thrust has hardly begun to fall, the data cannot tell where it ends.
+    short = advance[weight >= _TRUSTED * weight.max()].max() < math.sqrt(mean)
+    guides = np.sqrt(mean) * np.arange(1, 1 + 2 * short)
+    usual_thrust, usual_power = typical_curves(mean, 1.0)
+    thrusts, thrust_error = _quadratic(advance, thrust, weight, guides, usual_thrust)
+    ideal = ideal_power(abs(thrusts[0]))
     powers, power_error = (ideal / FIGURE_OF_MERIT, 0.0, 0.0), None
-    if (known := np.isfinite(power)).any():
-        powers, power_error = _quadratic(advance[known], power[known], weight[known])
+    if known.any():
+        measured = advance[known], power[known], weight[known]
+        powers, power_error = _quadratic(*measured, guides, usual_power)
+    elif short and thrusts[0] > 0:
+        powers = typical_curves(thrusts[0], powers[0])[1]
     if not (thrusts[0] > 0 and powers[0] > 0):
         cause = "the fit gives no thrust or no power at rest. Add rows at a lower advance ratio"
         raise InputError(cause, file=files[0].path)
@@ -120,11 +134,20 @@ def _rows(data: Chart | StandLog, diameter: float, speeds: Pair | None) -> Array
     return rows[:, ~((n < speeds[0]) | (n > speeds[1]))] if speeds else rows
 
 
-def _quadratic(advance: Array, values: Array, weight: Array) -> tuple[Triple, float]:
-    """A constant, where the data hold no sweep of the advance ratio."""
-    terms = min(3, len(set(advance))) if np.ptp(advance) >= _LEAST_SWEEP else 1
+def _quadratic(
+    advance: Array, values: Array, weight: Array, guides: Array, usual: Triple
+) -> tuple[Triple, float]:
+    """A constant, where the data hold no sweep of the advance ratio.
+
+    At the advance ratios of the `guides`, it is drawn toward the shape of the `usual` curve.
+    """
+    terms = min(3, len(set(advance)) + len(guides)) if np.ptp(advance) >= _LEAST_SWEEP else 1
     basis = np.column_stack([advance**0, advance, advance * np.abs(advance)])[:, :terms]
-    found = np.linalg.lstsq(basis * weight[:, None], values * weight, rcond=None)[0]
+    guessed = np.vander(guides, 3, increasing=True)
+    guessed[:, 0] -= guessed @ usual / usual[0]
+    guessed *= (terms > 1) * _GUIDE_WEIGHT * np.linalg.norm(weight)
+    rows = np.vstack([basis * weight[:, None], guessed[:, :terms]])
+    found = np.linalg.lstsq(rows, np.r_[values * weight, 0 * guides], rcond=None)[0]
     error = math.sqrt(np.mean((weight * (basis @ found - values)) ** 2))
     constant, linear, square = [*found.tolist(), 0.0, 0.0][:3]
     return (constant, linear, square), error / (abs(constant) or 1.0)
