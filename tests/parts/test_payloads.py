@@ -66,6 +66,16 @@ def test_momentum_is_conserved_through_a_release(line):
     assert np.ptp(flies_on, axis=0).max() < 1e-6 < np.ptp(velocity[:50], axis=0).min()
 
 
+@pytest.mark.parametrize(
+    ("stated", "leg", "listed"),
+    [(0, 9, [0]), (0.5, 9, [0.5]), (0.507, 9, [0.507]), (0.8, 0.4, [0.4]), (1, 9, [])],
+)
+def test_a_release_is_listed_at_its_own_time(stated, leg, listed):
+    tables = {"mission": [{"at": leg, "release": "box"}], "initial.position": [0, 0, -50]}
+    events = alone({"mass": 1, "release_at": stated}, 1, **tables).summary["events"]
+    assert [event["time"] for event in events if event["kind"] == "release"] == listed
+
+
 def test_a_slack_line_lets_the_load_fall_and_never_gives_it_energy():
     flight = alone(SLUNG | {"swing": ["180 deg", 0]}, 3, {"fixed": True})
     time, down, tension = flight["time"], flight[f"{BOX}.position.down"], flight[f"{BOX}.tension"]

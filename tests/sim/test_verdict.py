@@ -91,8 +91,8 @@ def test_it_fails_at_the_moment_it_tilts_past_the_limit():
     moment = flight["time"][np.argmax(upright < math.cos(math.radians(80)))]
     assert flight.summary["outcome"] == "completed" and failed(flight)[0] == "upright"
     assert flight.summary["failures"][0]["time"] == pytest.approx(moment, abs=0.02)
-    assert events(flight, "fault") == pytest.approx([2], abs=0.021)
-    assert events(flight, "recovery") == pytest.approx([2.5], abs=0.021)
+    assert events(flight, "fault") == [2]
+    assert events(flight, "recovery") == [2.5]
 
 
 def test_a_start_upside_down_is_given_time_to_recover():

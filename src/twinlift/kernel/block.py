@@ -58,6 +58,8 @@ class Event:
     """The kind and the message of its end, if that is an event too."""
     at_start: bool = True
     """Whether it is an event if the flight starts with it."""
+    times: tuple[Expr, ...] = ()
+    """When it begins and ends, if that is known. It is listed then, unless it began sooner."""
 
 
 class Block:

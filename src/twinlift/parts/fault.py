@@ -61,12 +61,14 @@ class Fault(Part):
 
     def build(self, name: str, vehicle: Assembly) -> Steps:
         # Analysis is at time zero, so even a fault that begins then is left out of it.
-        active = vehicle.time > self.at
+        active, times = vehicle.time > self.at, [self.at]
         if self.duration is not None:
-            active = ca.logic_and(active, vehicle.time <= self.at + self.duration)
+            times.append(self.at + self.duration)
+            active = ca.logic_and(active, vehicle.time <= times[1])
         vehicle.signal(name, "", active)
         message, ends = _BEGINS[self.kind].format(self.target), f"{self.target} worked again."
-        vehicle.events.append(Event("fault", message, active, name, ends=("recovery", ends)))
+        event = Event("fault", message, active, name, ends=("recovery", ends), times=tuple(times))
+        vehicle.events.append(event)
         settings = (getattr(self, key) for key, kinds in _SETTINGS.items() if self.kind in kinds)
         failure = Failure(name, active, next(settings, None))
         vehicle.shared(Failures).planned.setdefault((self.kind, self.target), []).append(failure)

@@ -75,7 +75,7 @@ class EventLog:
     def __init__(self, flags: EventFlags, period: float) -> None:
         self._events, self._period, self._rows = flags.watched, period, 0
         self._last = np.zeros((1, flags.writes[EVENTS].numel()))
-        self._changes: list[tuple[Array, Array]] = []
+        self._changes = [(np.zeros(0, int), self._last[:0].astype(np.int64))]
 
     def add(self, rows: Array) -> None:
         rows = np.concatenate([self._last, rows])
@@ -84,20 +84,21 @@ class EventLog:
         self._rows, self._last = self._rows + len(rows) - 1, rows[-1:]
 
     def listed(self) -> list[dict[str, Any]]:
-        if not self._changes:
-            return []
         rows, words = map(np.concatenate, zip(*self._changes, strict=True))
         found: list[dict[str, Any]] = []
         for index, event in enumerate(self._events):
             active = words[:, index // _BITS] >> index % _BITS & 1
             edges = rows[np.flatnonzero(np.diff(active, prepend=0))] * self._period
+            due = [time for time in event.times if time < (self._rows - 1) * self._period]
+            if due and not (edges < due[0]).any():
+                edges = np.array(due)
             found += self._occurrences(event, edges)
         return found
 
     def legs(self) -> Iterator[tuple[float, int]]:
         """The times at which guidance was first seen in another leg, and each leg's number."""
         last = 0
-        for rows, words in self._changes:
+        for rows, words in self._changes[1:]:
             for place in np.flatnonzero(np.diff(words[:, -1], prepend=last)).tolist():
                 yield float(rows[place] * self._period), int(words[place, -1]) - 1
             last = words[-1, -1]
