@@ -358,6 +358,13 @@ def test_outputs_are_replayed_through_the_scenarios_calibration(stand, tmp_path,
         )
 
 
+def test_a_replay_leg_takes_the_outputs_through_the_scenarios_calibration(stand, tmp_path):
+    flown, motion = stand
+    leg = {"at": 0, "replay": {"file": str(loggers.ulog(tmp_path / "a.ulg", motion))}}
+    again = fly("bicopter", STAND | PWM | {"mission": [leg], "run.log_rate": "500 Hz"})
+    assert again["rotors.left.thrust"] == pytest.approx(flown["rotors.left.thrust"], abs=0.01)
+
+
 def test_a_mission_replays_an_output_and_says_what_it_lacks(stand, tmp_path):
     flown, motion = stand
     path = loggers.ulog(tmp_path / "a.ulg", motion)

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from twinlift.assembly import Command
+from twinlift.assembly import Assembly, Command
 from twinlift.control.open_loop import Commands
 from twinlift.errors import InputError, suggestion
 from twinlift.kernel import Array
@@ -86,17 +86,16 @@ class Replay(Table):
     settled: bool = key("Whether each row was logged at the end of its step", False)
     select: str | None = key("Flight of a blackbox log. The default is the longest", None)
 
-    def sources(
-        self, commands: Mapping[str, Command], parts: Mapping[str, Any] | None = None
-    ) -> dict[str, Source]:
+    def sources(self, vehicle: Assembly) -> dict[str, Source]:
         """Where the log holds each command that it has, and its time if that has another name."""
         log, given = log_of(self.file, self.select), sources(self.columns, "replay.columns")
-        for name in given.keys() - {"time", *commands}:
+        commands = vehicle.commands
+        for name in sorted(given.keys() - {"time", *commands}):
             cause = f"no such command. {suggestion(name, commands)}"
             raise InputError(cause, f"replay.columns.{name}")
         known = log.recognised([f"command.{name}" for name in commands])
         named = {name.removeprefix("command."): source for name, source in known.items()}
-        named |= calibrated_outputs(log, commands, parts or {})
+        named |= calibrated_outputs(log, commands, vehicle.parts)
         found = {n: log.find(f"command.{n}", n) for n in commands if n not in given}
         named |= {name: source for name, source in found.items() if source} | given
         if not named.keys() - {"time"}:
@@ -105,25 +104,18 @@ class Replay(Table):
             raise InputError(f"{cause}. Found: {log.listing}. {fix}", file=log.path)
         return named
 
-    def curve(
-        self, commands: Mapping[str, Command], parts: Mapping[str, Any] | None = None
-    ) -> tuple[list[str], Recording]:
+    def curve(self, vehicle: Assembly) -> tuple[list[str], Recording]:
         """The commands that the log holds, and their values against time from its start."""
-        units = {name: command.unit for name, command in commands.items()}
-        pwm = [(name, part) for name, part in (parts or {}).items() if isinstance(part, Pwm)]
+        units = {name: command.unit for name, command in vehicle.commands.items()}
+        pwm = [(name, part) for name, part in vehicle.parts.items() if isinstance(part, Pwm)]
         identity = self.file, repr((self.columns, self.settled, self.select, units, pwm))
-        recording = _recordings.get(identity) or self._read(commands, parts, units)
+        recording = _recordings.get(identity) or self._read(vehicle, units)
         _recordings[identity] = recording
         return recording.names, recording
 
-    def _read(
-        self,
-        commands: Mapping[str, Command],
-        parts: Mapping[str, Any] | None,
-        units: Mapping[str, str],
-    ) -> Recording:
+    def _read(self, vehicle: Assembly, units: Mapping[str, str]) -> Recording:
         log = log_of(self.file, self.select)
-        found = self.sources(commands, parts)
+        found = self.sources(vehicle)
         samples = log.sample(found, units, self.settled)
         for name, column in samples.values.items():
             if np.isnan(column).all():

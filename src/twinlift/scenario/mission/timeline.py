@@ -176,7 +176,7 @@ class Mission:
             now |= {f"command.{name}": value for name, value in given.items()}
         if leg.replay:
             self._needs(closed_loop=False)
-            names, curve = leg.replay.curve(self._vehicle.commands)
+            names, curve = leg.replay.curve(self._vehicle)
             now |= _columns([f"command.{name}" for name in names], curve, at)
         for kind in ("ramp", "doublet", "chirp"):
             if test := getattr(leg, kind):

@@ -85,7 +85,7 @@ def case_of(path: Path, scenario: Scenario, units: Mapping[str, str], options: L
     log, given = log_of(file, options.select, options.axes), sources(options.columns, "--map")
     named = columns_of(log, scenario, units, given)
     leg, replay = _replay_of(file, log, scenario, named, options)
-    commands = replay.sources(scenario.vehicle.commands) if replay else {}
+    commands = replay.sources(scenario.vehicle) if replay else {}
     timer = commands.pop("time", None) or named.get("time")
 
     replayed = set(map(log.heading, commands.values()))
@@ -155,7 +155,7 @@ def _replay_of(
 def _replaying(case: Case, leg: int | None, replay: Replay, may_change: bool) -> Case:
     """The case with its own commands, from rest at the first of them to the end of the log."""
     scenario, commands = case.scenario, case.scenario.vehicle.commands
-    names, recording = replay.curve(commands)
+    names, recording = replay.curve(scenario.vehicle)
     at, start, values = (
         0.0 if leg is None else scenario.mission[leg].at or 0.0,
         recording.start,
