@@ -9,12 +9,8 @@ from pydantic.fields import FieldInfo
 
 from twinlift.assembly import PARTS
 from twinlift.control import CONTROLLERS
-from twinlift.control.guidance.failsafe import Failsafe
-from twinlift.control.guidance.limits import GuidanceSettings
 from twinlift.scenario.metrics import Metric
-from twinlift.scenario.mission import Leg
-from twinlift.scenario.requirements import Bounds, Requirement
-from twinlift.scenario.settings import Initial, Run
+from twinlift.scenario.scenario import TABLES
 from twinlift.schema import Quantity, Table
 from twinlift.schema.table import tables_in
 from twinlift.units import display
@@ -82,9 +78,7 @@ def reference() -> str:
     tables: list[tuple[str, type[Table]]] = [
         *((f"{name}.NAME" if part.named else name, part) for name, part in parts),
         *(("control", control) for _, control in sorted(CONTROLLERS.all().items())),
-        *(("initial", Initial), ("mission", Leg), ("run", Run)),
-        *(("guidance", GuidanceSettings), ("failsafe", Failsafe)),
-        *(("verdict", Bounds), ("require", Requirement), ("metrics.NAME", Metric)),
+        *((f"{name}.NAME" if table is Metric else name, table) for name, table in TABLES.items()),
     ]
     lines, seen = [INTRODUCTION.rstrip()], {}
     for path, model in tables:

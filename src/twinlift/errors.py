@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib import import_module
@@ -61,3 +61,29 @@ def optional(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         remedy = f'In the folder of Twinlift\'s source, run: pip install ".[{extra}]"'
         raise InputError(f"this needs the '{extra}' extra ({error}). {remedy}") from error
+
+
+@contextmanager
+def within(table: str, key: str = "") -> Iterator[None]:
+    """Put this table before the key of an `InputError` that is raised inside, or before `key`."""
+    try:
+        yield
+    except InputError as error:
+        error.key = ".".join(filter(None, (table, error.key or key)))
+        raise
+
+
+@contextmanager
+def in_file(file: str | Path) -> Iterator[None]:
+    """Name this file in an `InputError` that is raised inside."""
+    try:
+        yield
+    except InputError as error:
+        error.file = str(file)
+        raise
+
+
+def first_few(names: Sequence[object], most: int = 6) -> str:
+    """A list for a message, with a count of those that it leaves out."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more

@@ -57,7 +57,7 @@ def test_a_wings_motor_gets_no_more_voltage_than_the_battery_has():
 
 def test_wings_with_no_efficiency_draw_their_work_and_give_no_endurance():
     battery = {"voltage": "1S", "capacity": "300 mAh", "load": 0.1}
-    flight = fly("flapper", {"battery": battery, "run.duration": 0.5})
+    flight = fly("flapper", {"perturbed.battery": battery, "run.duration": 0.5})
     summary = flight.summary
     ideal = (0.03 * 9.81) ** 1.5 / np.sqrt(2 * 1.225 * np.pi * 0.085**2)
     assert summary["mean_power"] - 0.1 > summary["mean_aero_power"] > ideal
@@ -125,7 +125,7 @@ def test_a_wait_before_lift_off_does_not_move_the_second_half():
 
 
 def test_a_vehicle_that_never_lifts_off_has_a_mean_power_and_no_endurance():
-    flight = fly("tiltrotor-ideal", {"run.duration": 0.9, "battery.load": 20})
+    flight = fly("tiltrotor-ideal", {"run.duration": 0.9, "perturbed.battery.load": 20})
     assert flight.summary["endurance"] is None and not flight["endurance"].any()
     assert flight.summary["mean_power"] == approx(flight["power"][45:].mean(), rel=0.01)
 

@@ -100,7 +100,10 @@ def test_an_attitude_leg_holds_its_angles_and_the_height():
 def test_a_landing_after_a_velocity_leg_goes_straight_down_from_where_it_is():
     """The headwind leaves it about 100 m short of where the mission reckons it to be."""
     legs = [{"at": 0, "cruise": {"airspeed": 18}}, {"at": 25, "velocity": [0, 0, 0]}]
-    start = {"initial.position.z": -10, "air.wind": [-4, 0, 0], "air.turbulence.intensity": 0}
+    start = {
+        "initial.position.z": -10,
+        "perturbed.air": {"wind": [-4, 0, 0], "turbulence.intensity": 0},
+    }
     flight = fly("tiltrotor-ideal", start | {"mission": [*legs, {"at": 50, "land": True}]})
     assert flight["on_ground"][-1] and np.ptp(flight["position.north"][5000:]) < 5
 

@@ -9,6 +9,7 @@ import math
 import casadi as ca
 
 from twinlift.kernel import Expr
+from twinlift.mechanics.rotation import clamp
 
 STATES = ("u", "v1", "v2", "w1", "w2")
 FOOT = 0.3048
@@ -18,7 +19,7 @@ _MIX = ((1 + math.sqrt(3)) / math.sqrt(8), (1 - math.sqrt(3)) / math.sqrt(8))
 
 def scales(height: Expr) -> tuple[Expr, Expr, Expr]:
     """The horizontal and vertical scale lengths, and σ_u over σ_w. Held past 10 and 1,000 ft."""
-    height = ca.fmin(ca.fmax(height, 10 * FOOT), 1000 * FOOT)
+    height = clamp(height, 10 * FOOT, 1000 * FOOT)
     ratio = (0.177 + 0.000823 / FOOT * height) ** -0.4
     return height * ratio * ratio**2, height, ratio
 

@@ -15,3 +15,9 @@ def at_most(rows: Array, count: int) -> Array:
     if len(rows) <= count:
         return rows
     return np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
+
+
+def filled_forward(values: Array) -> Array:
+    """Each NaN takes the last value before it or, at the start, the first one."""
+    known = ~np.isnan(values)
+    return values[known][np.maximum(np.cumsum(known) - 1, 0)]

@@ -1,10 +1,13 @@
 """Results kept on disk. A cache that is damaged, full or read-only costs time and nothing else."""
 
+import json
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from platformdirs import user_cache_path
@@ -48,6 +51,14 @@ def write(key: str, code: bytes) -> None:
             draft.replace(folder() / key)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def remembered(identity: bytes, make: Callable[[], Any]) -> Any:
+    """A result that JSON can hold. `identity` is all that it depends on."""
+    key = sha256(identity).hexdigest()
+    if not (entry := read(key)):
+        write(key, entry := json.dumps(make()).encode())
+    return json.loads(entry)
 
 
 def _make_room(place: Path, size: int) -> None:

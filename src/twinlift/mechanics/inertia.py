@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import casadi as ca
 
@@ -9,7 +10,7 @@ from twinlift.kernel import Expr
 from twinlift.mechanics.rotation import ORIGIN, cross, matrix, vector
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RigidInertia:
     """Mass, first moment and rotational inertia, about a frame's origin and in its axes."""
 
@@ -51,10 +52,13 @@ class RigidInertia:
         h = ca.skew(self.moment)
         return ca.blockcat([[self.tensor, h], [h.T, self.mass * ca.SX.eye(3)]])
 
-    @property
+    @cached_property
     def center(self) -> Expr:
         return self.moment / self.mass
 
-    @property
+    @cached_property
     def central_tensor(self) -> Expr:
         return self.moved(ca.SX.eye(3), -self.center).tensor
+
+
+MASSLESS = RigidInertia.of()

@@ -7,7 +7,7 @@ from functools import cached_property
 import casadi as ca
 
 from twinlift.kernel import Expr
-from twinlift.mechanics.inertia import RigidInertia
+from twinlift.mechanics.inertia import MASSLESS, RigidInertia
 from twinlift.mechanics.rotation import ORIGIN, about, cross, matrix, vector
 
 
@@ -66,12 +66,13 @@ class Link:
         self.name, self.parent, self.joint = name, parent, joint
         self.offset = vector(offset)
         self.mounting = ca.SX.eye(3) if mounting is None else matrix(mounting)
-        self.inertia = inertia or RigidInertia.of()
+        self.inertia = inertia or MASSLESS
         self.torque, self.force = vector(ORIGIN), vector(ORIGIN)
         self.spin, self.spin_rate = vector(ORIGIN), vector(ORIGIN)
         """Angular momentum of the rotors that turn within this link, and its rate of change."""
         self.fluid_inertia: Expr = None
         """Added mass: a 6 x 6 matrix on the angular and then the origin's acceleration."""
+        self._composites: dict[tuple[RigidInertia, ...], RigidInertia] = {}
         self.R_PL, self.p_PL = self.mounting, self.offset
         if joint and joint.sliding:
             self.p_PL = self.offset + self.mounting @ joint.motion(joint.position)[1]
@@ -88,6 +89,12 @@ class Link:
     def apply(self, force: Expr, torque: Expr) -> None:
         """Add an external force at the origin, and a torque."""
         self.force, self.torque = self.force + force, self.torque + torque
+
+    def added_to(self, rest: RigidInertia, own: RigidInertia) -> RigidInertia:
+        """A body in the parent's frame, with one in this frame. Many parts ask for the same sum."""
+        if (rest, own) not in self._composites:
+            self._composites[rest, own] = rest + own.moved(self.R_PL, self.p_PL)
+        return self._composites[rest, own]
 
     def inherit(self, angular: Expr, linear: Expr) -> tuple[Expr, Expr]:
         """Carry a motion of the parent's frame to this one, as if the joint were locked."""

@@ -37,6 +37,11 @@ def clamp(value: Expr, low: Expr, high: Expr) -> Expr:
     return ca.fmin(ca.fmax(value, low), high)
 
 
+def acceleration_at(point: Expr, origin: Expr, alpha: Expr, omega: Expr) -> Expr:
+    """Of a point of a rigid body, from the acceleration of its `origin` and from its rotation."""
+    return origin + cross(alpha, point) + cross(omega, cross(omega, point))
+
+
 def about(axis: Sequence[Expr] | Expr, angle: Expr) -> Expr:
     """The matrix that turns vectors by `angle` about a unit axis (Rodrigues)."""
     a = vector(axis)

@@ -14,6 +14,11 @@ def spring(joint: Joint, stiffness: Expr, damping: Expr, rest: Expr = 0.0) -> Ex
     return -stiffness * (joint.position - rest) - damping * joint.rate
 
 
+def quickest_time(inertia: Expr, stiffness: Expr, damping: Expr) -> Expr:
+    """Of a mass on a spring and a damper: its period over 2π, or its time constant if shorter."""
+    return 1 / ca.fmax(ca.sqrt(stiffness / inertia), damping / inertia)
+
+
 def stop(
     joint: Joint,
     inertia: Expr,

@@ -59,7 +59,7 @@ def composite_inertias(links: Sequence[Link]) -> dict[Link, RigidInertia]:
     total = {link: link.inertia for link in links}
     for link in reversed(links):
         if link.parent:
-            total[link.parent] += total[link].moved(link.R_PL, link.p_PL)
+            total[link.parent] = link.added_to(total[link.parent], total[link])
     return total
 
 

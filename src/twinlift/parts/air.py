@@ -121,7 +121,7 @@ class Air(Part):
     )
 
     def model_post_init(self, _: object) -> None:
-        for name in {"density", "viscosity"} & self.model_fields_set:
+        for name in sorted({"density", "viscosity"} & self.model_fields_set):
             require(not self.atmosphere, f"the atmosphere sets the {name}; give only one of them")
 
     def without_wind(self) -> Part:

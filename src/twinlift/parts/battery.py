@@ -54,7 +54,7 @@ class Battery(Part):
     load: Annotated[float, Quantity("W", at_least=0)] = key("Power for all but the drives", 0.0)
 
     def model_post_init(self, _: object) -> None:
-        for name in {"charge", "reserve"} & self.model_fields_set:
+        for name in sorted({"charge", "reserve"} & self.model_fields_set):
             require(self.capacity is not None, f"{name} has no effect without a capacity")
 
     def build(self, name: str, vehicle: Assembly) -> Steps:

@@ -3,7 +3,6 @@
 import json
 from dataclasses import asdict
 from functools import lru_cache
-from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,6 +45,15 @@ def _name_or_file(value: Any) -> str | DataFile:
 Airfoil = Annotated[str | DataFile, PlainValidator(_name_or_file)]
 
 
+def shape_or_polar(airfoil: str | DataFile) -> AirfoilShape | DataFile:
+    """The shape that an `Airfoil` names or draws, or else its file, which holds polars."""
+    if isinstance(airfoil, DataFile):
+        return drawn_shape(*outline) if (outline := read_outline(airfoil.path)) else airfoil
+    shape = named_shape(airfoil)
+    assert shape
+    return shape
+
+
 @lru_cache(maxsize=32)
 def shape_in(file: DataFile) -> BladeShape:
     return read_blade(file.path)
@@ -76,11 +84,10 @@ def fitted_blade(
 ) -> FittedBlade:
     """The fit is made once for each blade, and then read from the disk cache."""
     blade = blade_of(file, diameter, count, airfoil)
-    identity = json.dumps([asdict(blade), pitching], default=np.ndarray.tolist)
-    key = sha256(_model_source() + identity.encode()).hexdigest()
-    if (entry := cache.read(key)) is None:
-        cache.write(key, entry := json.dumps(asdict(fit_blade(blade, pitching))).encode())
-    fields = json.loads(entry)
+    identity = json.dumps([asdict(blade), pitching], default=np.ndarray.tolist).encode()
+    fields = cache.remembered(
+        _model_source() + identity, lambda: asdict(fit_blade(blade, pitching))
+    )
     terms, inboard = [*map(tuple, fields["terms"])], tuple(fields["inboard"])
     return FittedBlade(**fields | {"terms": terms, "inboard": inboard})
 
@@ -94,12 +101,12 @@ def _sections(
     shape: BladeShape, station: Array, airfoil: str | DataFile | None, reynolds: float, at: DataFile
 ) -> Sections:
     """The key `airfoil` sets the camber, in place of the geometry's. Its thickness comes second."""
-    if isinstance(airfoil, DataFile):
-        if not (outline := read_outline(airfoil.path)):
-            return _like_polar(airfoil, reynolds, np.ones_like(station))
-        placed = [(0.0, drawn_shape(*outline))]
+    if airfoil:
+        if isinstance(given := shape_or_polar(airfoil), DataFile):
+            return _like_polar(given, reynolds, np.ones_like(station))
+        placed = [(0.0, given)]
     else:
-        names = [(0.0, airfoil)] if airfoil else shape.airfoils or [(0.0, DEFAULT_AIRFOIL)]
+        names = shape.airfoils or [(0.0, DEFAULT_AIRFOIL)]
         placed = [(place, _known(name, at)) for place, name in names]
     places = [place for place, _ in placed]
     thickness = np.interp(station, places, [each.thickness for _, each in placed])

@@ -4,12 +4,10 @@ from typing import Annotated
 
 import casadi as ca
 
+from twinlift.aero.bluff_body import quadratic_drag
 from twinlift.assembly import Assembly, Order, Part
-from twinlift.mechanics.rotation import ORIGIN, norm, vector
+from twinlift.mechanics.rotation import ORIGIN, vector
 from twinlift.schema import Triple, Vector, key
-
-_STILL = 1e-12
-"""A speed in m/s that keeps the derivative finite at rest, and is too small to matter."""
 
 
 class Drag(Part):
@@ -27,7 +25,7 @@ class Drag(Part):
     def build(self, name: str, vehicle: Assembly) -> None:
         body, whole = vehicle.root, vehicle.inertia()
         v = vehicle.air_velocity(body, whole.center)
-        force = -(0.5 * vehicle.density * vector(self.area)) * norm(v, _STILL) * v
+        force = quadratic_drag(vehicle.density, vector(self.area), v)
         damping = vector(self.angular_damping)
         vehicle.load(name, body, force, -damping * vehicle.omega_B, at=whole.center)
         decay = ca.mmax(damping / ca.diag(whole.central_tensor))

@@ -16,9 +16,9 @@ from twinlift.assembly.declarations import Condition
 from twinlift.kernel import Expr, column
 from twinlift.mechanics.rotation import cross, matrix, vector
 from twinlift.mechanics.springs import one_sided, stick_slip
+from twinlift.parts.world import EARTH_GRAVITY
 from twinlift.schema import Length, NonNegative, Point, Positive, Quantity, Speed, key, require
 
-_EARTH_GRAVITY = 9.81
 _MOST_FEET = 32
 
 
@@ -63,8 +63,8 @@ class Gear(Part):
         down_B, feet = vehicle.R_WB[2, :].T, [vector(foot) for foot in self.feet]
         radius = ca.sqrt(ca.trace(self._footprint()[1]))
         sag = 0.02 * radius if self.sag is None else self.sag
-        stiffness = vehicle.inertia().mass * _EARTH_GRAVITY / sag
-        relaxation = 2 * self.damping_ratio * ca.sqrt(sag / _EARTH_GRAVITY)  # Damping / stiffness.
+        stiffness = vehicle.inertia().mass * EARTH_GRAVITY / sag
+        relaxation = 2 * self.damping_ratio * ca.sqrt(sag / EARTH_GRAVITY)  # Damping / stiffness.
 
         depths = [(vehicle.position_W[2] + sag) + ca.dot(down_B, foot) for foot in feet]
         rocking = relaxation * cross(down_B, vehicle.omega_B)
@@ -120,6 +120,6 @@ class Gear(Part):
         whole = vehicle.inertia()
         squares = sum((vector(foot) - whole.center) ** 2 for foot in self.feet) / len(self.feet)
         leverage = whole.mass * (ca.sum1(squares) - squares) / ca.diag(whole.central_tensor)
-        square = (1 + ca.mmax(leverage)) * _EARTH_GRAVITY / sag
+        square = (1 + ca.mmax(leverage)) * EARTH_GRAVITY / sag
         fastest = ca.fmax(ca.fmax(ca.sqrt(square), square * relaxation), 1 / relaxation)
         vehicle.time_scale(f"{name}.sag", "the stiffness of the gear", 2.5 / fastest, 1 / fastest)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import casadi as ca
 
+from twinlift.aero.bluff_body import quadratic_drag
 from twinlift.assembly import Assembly, Order, Part, Phase, Role, Steps
 from twinlift.assembly.assembly import NED, in_flight
 from twinlift.assembly.payloads import Carried, Payloads
@@ -16,8 +17,9 @@ from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Event, named
 from twinlift.mechanics.inertia import RigidInertia
 from twinlift.mechanics.link import Link
-from twinlift.mechanics.rotation import ORIGIN, X, Y, Z, about, cross, norm, vector
+from twinlift.mechanics.rotation import ORIGIN, X, Y, Z, about, acceleration_at, cross, norm, vector
 from twinlift.mechanics.springs import one_sided, stick_slip
+from twinlift.parts.world import EARTH_GRAVITY
 from twinlift.schema import (
     Length,
     Mass,
@@ -32,7 +34,6 @@ from twinlift.schema import (
     require,
 )
 
-_EARTH_GRAVITY = 9.81
 _STRETCH = 0.002
 """By default, the share of its length by which the payload's weight stretches a line."""
 _SAG = 0.02
@@ -106,7 +107,9 @@ class Payload(Part):
         force_W = vector(ORIGIN)
         if self.drag_area is not None:
             flow_W = R_WB @ vehicle.disturbance(root, hook + R_WB.T @ offset_W)
-            force_W = self._drag(vehicle, velocity_W - vehicle.wind_W - flow_W)
+            force_W = quadratic_drag(
+                vehicle.density, self.drag_area, velocity_W - vehicle.wind_W - flow_W
+            )
             if not slung:
                 vehicle.load(name, root, attached * (R_WB.T @ force_W), at=hook)
         if slung:
@@ -122,7 +125,7 @@ class Payload(Part):
 
         yield Phase.OUTPUTS
         alpha_B, origin_B = ca.vertsplit(vehicle.acceleration(root), 3)
-        hook_W = R_WB @ (origin_B + cross(alpha_B, hook) + cross(omega_B, cross(omega_B, hook)))
+        hook_W = R_WB @ acceleration_at(hook, origin_B, alpha_B, omega_B)
         acceleration_W = force_W / self.mass + vehicle.gravity * vector(Z)
         vehicle.derivative(offset_W, rate_W)
         vehicle.derivative(rate_W, loose * (acceleration_W - hook_W))
@@ -135,7 +138,7 @@ class Payload(Part):
     def _stiffness(self) -> Expr:
         if self.stiffness is not None or self.line is None:
             return self.stiffness
-        return self.mass * _EARTH_GRAVITY / (_STRETCH * self.line)
+        return self.mass * EARTH_GRAVITY / (_STRETCH * self.line)
 
     def _release(self, name: str, vehicle: Assembly) -> tuple[Expr, Expr]:
         """The state that a leg sets, and whether it is attached. Analysis sees it attached."""
@@ -157,16 +160,12 @@ class Payload(Part):
     def _states(self, name: str, vehicle: Assembly) -> tuple[Expr, Expr]:
         """Those of a fixed payload stay at zero until it is released."""
         role, length = (Role.SLOW, 1.0) if self.line is None else (Role.FREE, self.line)
-        scales = {"offset": ("m", length), "offset_rate": ("m/s", ca.sqrt(_EARTH_GRAVITY * length))}
+        scales = {"offset": ("m", length), "offset_rate": ("m/s", ca.sqrt(EARTH_GRAVITY * length))}
         offset_W, rate_W = (
             column(vehicle.state(f"{name}.{what}.{c}", unit, role, scale=scale) for c in NED)
             for what, (unit, scale) in scales.items()
         )
         return offset_W, rate_W
-
-    def _drag(self, vehicle: Assembly, air_W: Expr) -> Expr:
-        assert self.drag_area is not None
-        return -(0.5 * vehicle.density * self.drag_area) * norm(air_W, _STILL) * air_W
 
     def _pull(
         self, name: str, vehicle: Assembly, offset_W: Expr, rate_W: Expr, attached: Expr
@@ -203,7 +202,9 @@ class Payload(Part):
         """At rest it hangs along its weight and drag. A flight may start with it on the ground."""
         force_W = self.mass * vehicle.gravity * vector(Z)
         if self.drag_area is not None:
-            force_W += self._drag(vehicle, vehicle.velocity_W - vehicle.wind_W)
+            force_W += quadratic_drag(
+                vehicle.density, self.drag_area, vehicle.velocity_W - vehicle.wind_W
+            )
         force_W += _STILL * self.mass * vector(Z)
         hanging = force_W * (self.line / ca.norm_2(force_W) + 1 / self._stiffness)
         for axis, value in zip(NED, ca.vertsplit(hanging), strict=True):
@@ -224,7 +225,7 @@ class Payload(Part):
         whole = vehicle.inertia()
         square = vehicle.with_zero_states(ca.trace(whole.central_tensor) / (2 * whole.mass))
         sag = _SAG * ca.sqrt(ca.substitute(square, vehicle.time, 0))
-        relaxation, depth = 2 * ca.sqrt(sag / _EARTH_GRAVITY), down + sag
+        relaxation, depth = 2 * ca.sqrt(sag / EARTH_GRAVITY), down + sag
         touching = loose * in_flight(vehicle) * (depth > 0)
         load = touching * one_sided(depth, relaxation * velocity_W[2])
         flex = vehicle.states_of(f"{name}.flex", "m", Role.SLOW, NED[:2])
@@ -235,7 +236,7 @@ class Payload(Part):
         message = f"{name} came to lie on the ground."
         vehicle.events.append(Event("payload-down", message, touching, name, 0.3, at_start=False))
         vehicle.time_scale(name, "its contact with the ground", relaxation / 2, relaxation / 4)
-        return -(self.mass * _EARTH_GRAVITY / sag) * column([friction, load])
+        return -(self.mass * EARTH_GRAVITY / sag) * column([friction, load])
 
 
 def _inertia(share: Expr, mass: Expr, center: Expr, tensor: Expr) -> RigidInertia:

@@ -4,13 +4,14 @@ from typing import Annotated
 
 import casadi as ca
 
+from twinlift.aero.bluff_body import quadratic_drag
 from twinlift.assembly import Assembly, CommandRole
 from twinlift.assembly.mounting import Orientation, RigidMass, mounting
 from twinlift.assembly.servo import Servo
 from twinlift.kernel import Expr
 from twinlift.mechanics.inertia import RigidInertia
 from twinlift.mechanics.link import Link
-from twinlift.mechanics.rotation import ORIGIN, X, Z, cross, norm, vector
+from twinlift.mechanics.rotation import ORIGIN, X, Z, cross, vector
 from twinlift.mechanics.springs import spring
 from twinlift.schema import (
     Mass,
@@ -30,8 +31,6 @@ from twinlift.units import negated
 
 _TILT_AXIS = (0.0, -1.0, 0.0)
 """A positive tilt turns the thrust from up toward forward."""
-_STILL = 1e-12
-"""A speed in m/s that keeps the derivative finite at rest."""
 _REVERSED = Mirror(lambda ends: [negated(end) for end in reversed(ends)])
 
 
@@ -94,8 +93,7 @@ class Mount(Table):
             middle = self.nacelle.center_of_mass if self.nacelle else ORIGIN
             flow = vehicle.disturbance(nacelle, middle, own=f"{name}.nacelle")
             v = vehicle.free_stream_velocity(nacelle, middle) - flow
-            force = -(0.5 * vehicle.density * area) * norm(v, _STILL) * v
-            vehicle.load(name, nacelle, force, at=middle)
+            vehicle.load(name, nacelle, quadratic_drag(vehicle.density, area, v), at=middle)
 
     def carrier(self, name: str, vehicle: Assembly) -> Link:
         """The link that turns with the rotor's shaft, which lies along its z axis."""

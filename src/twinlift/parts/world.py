@@ -5,6 +5,8 @@ from typing import Annotated
 from twinlift.assembly import Assembly, Order, Part
 from twinlift.schema import Quantity, Table, key
 
+EARTH_GRAVITY = 9.81
+
 
 class Home(Table):
     """The place on the WGS 84 ellipsoid at which north, east and down are zero."""
@@ -25,7 +27,9 @@ class World(Part):
 
     table, implied, order = "world", True, Order.WORLD
 
-    gravity: Annotated[float, Quantity("m/s^2", at_least=0)] = key("Acceleration of gravity", 9.81)
+    gravity: Annotated[float, Quantity("m/s^2", at_least=0)] = key(
+        "Acceleration of gravity", EARTH_GRAVITY
+    )
     home: Home | None = key("Where the origin is. By default, a mission file's own home", None)
 
     def build(self, name: str, vehicle: Assembly) -> None:

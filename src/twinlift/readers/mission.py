@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from twinlift.errors import InputError
+from twinlift.errors import InputError, in_file
 from twinlift.readers.text import read_text
 
 Geodetic = tuple[float, float, float]
@@ -55,10 +55,8 @@ class MissionFile:
 
 def read_mission(path: Path) -> MissionFile:
     text = read_text(path, _LARGEST)
-    try:
+    with in_file(path):
         mission = _plan(text) if text.lstrip().startswith("{") else _waypoints(text)
-    except InputError as error:
-        raise InputError(error.cause, file=path) from None
     if not mission.items:
         raise InputError("it holds no mission items", file=path)
     return mission

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from twinlift.errors import InputError, suggestion
+from twinlift.errors import InputError, in_file, suggestion
 from twinlift.readers.text import read_text
 from twinlift.scenario import format_1, nesting
 from twinlift.scenario.missing_units import refuse_bare_numbers
@@ -60,14 +60,12 @@ class Document:
         over = with_files(data, lambda name: self.copies.get(name) or absolute(name, folder))
         base, dropped = dict(self.data), over.pop("unset", [])
         dropped = list(map(str, dropped if isinstance(dropped, list) else [dropped]))
-        try:
+        with in_file(origin):
             refuse_bare_numbers(over)
             for key in dropped:
                 base = _without(base, key.split("."), key)
             base = merged(base, over)
             nesting.check_mirrors(base)
-        except InputError as error:
-            raise InputError(error.cause, error.key, origin) from None
         keys = dict.fromkeys(flattened(over), origin)
         kept = {key: file for key, file in self.origins.items() if key not in keys}
         changed = tuple(f"{key}." for key in (*keys, *dropped)) if self.notices else ()

@@ -10,16 +10,15 @@ from twinlift.assembly.part import kinds_in
 from twinlift.control import CONTROLLERS, Controller
 from twinlift.control.guidance.failsafe import Failsafe
 from twinlift.control.guidance.limits import GuidanceSettings
-from twinlift.errors import InputError, blaming, suggestion
+from twinlift.errors import InputError, blaming, in_file, suggestion, within
 from twinlift.kernel import is_symbolic
 from twinlift.plant.vehicle import Parts, Vehicle, assemble
 from twinlift.scenario.document import Document
-from twinlift.scenario.metrics import metrics_of
+from twinlift.scenario.metrics import Metric, metrics_of
 from twinlift.scenario.mission import Leg
-from twinlift.scenario.mission.legs import with_start_times
+from twinlift.scenario.mission.legs import check_order, with_start_times
 from twinlift.scenario.named_parts import NamedParts
 from twinlift.scenario.perturbations import (
-    PREFIX,
     perturbations,
     separated,
     without_perturbations,
@@ -29,19 +28,18 @@ from twinlift.scenario.settings import Initial, Run
 from twinlift.schema import Table, require, validate
 
 T = TypeVar("T", bound=Table)
-_OWN_KEYS = (
-    "name",
-    "control",
-    "initial",
-    "mission",
-    "run",
-    "perturbed",
-    "verdict",
-    "require",
-    "metrics",
-    "guidance",
-    "failsafe",
-)
+TABLES: dict[str, type[Table]] = {
+    "initial": Initial,
+    "mission": Leg,
+    "run": Run,
+    "guidance": GuidanceSettings,
+    "failsafe": Failsafe,
+    "verdict": Bounds,
+    "require": Requirement,
+    "metrics": Metric,
+}
+"""Those that are neither a part nor the controller."""
+_OWN_KEYS = ("name", "control", "perturbed", *TABLES)
 
 
 class Scenario:
@@ -52,7 +50,7 @@ class Scenario:
         with self.naming_files():
             self.document = document = separated(document)
             data = document.data
-            for table in data.keys() - {*kinds_in(data), *_OWN_KEYS}:
+            for table in sorted(data.keys() - {*kinds_in(data), *_OWN_KEYS}):
                 hint = suggestion(table, [*PARTS.all(), *_OWN_KEYS, "extends", "format", "unset"])
                 raise InputError(f"unknown key. {hint}", table)
             self.nominal = self
@@ -61,7 +59,8 @@ class Scenario:
                 self._read(data)
                 return
             self.nominal = Scenario(without_perturbations(document))
-            with self._naming_perturbations():
+            # The nominal scenario is valid, so any error comes from that table, and from its file.
+            with within("perturbed"), in_file(""):
                 self._read(self.nominal.document.overridden(perturbations(document)).data)
 
     def _read(self, data: Mapping[str, Any]) -> None:
@@ -78,6 +77,7 @@ class Scenario:
         )
         if not self.control.closed_loop and not any(leg.guides for leg in self.mission):
             self.mission = with_start_times(self.mission)
+        check_order(self.mission)
         self.guidance = validate(GuidanceSettings, data.get("guidance", {}), "guidance")
         self.failsafe = (
             validate(Failsafe, data["failsafe"], "failsafe") if "failsafe" in data else None
@@ -85,14 +85,6 @@ class Scenario:
         for part in self.parts.values():
             part.check_among(self.parts, self.run.engine)
         self._check_start()
-
-    @contextmanager
-    def _naming_perturbations(self) -> Iterator[None]:
-        """The nominal scenario is valid, so any error here is caused by `[perturbed]`."""
-        try:
-            yield
-        except InputError as error:
-            raise InputError(error.cause, PREFIX + error.key) from None
 
     def _check_start(self) -> None:
         down = self.initial.position[2]

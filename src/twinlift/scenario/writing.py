@@ -7,16 +7,11 @@ from typing import Any, get_origin
 import tomlkit
 
 from twinlift.assembly import PARTS
-from twinlift.control.guidance.failsafe import Failsafe
-from twinlift.control.guidance.limits import GuidanceSettings
 from twinlift.errors import InputError
 from twinlift.files import claim
 from twinlift.scenario.document import FORMAT, files_in
 from twinlift.scenario.metrics import Metric
-from twinlift.scenario.mission import Leg
-from twinlift.scenario.requirements import Bounds, Requirement
-from twinlift.scenario.scenario import Scenario
-from twinlift.scenario.settings import Initial, Run
+from twinlift.scenario.scenario import TABLES, Scenario
 from twinlift.schema import Table
 from twinlift.schema.table import table_for, tables_in
 
@@ -52,19 +47,16 @@ def flown_toml(scenario: Scenario, about: Mapping[str, Any]) -> str:
 
 def to_toml(scenario: Scenario, heading: str = "", data: Mapping[str, Any] | None = None) -> str:
     """Every key that the scenario and the files it extends have set, or else those of `data`."""
-    own: dict[str, type[Table]] = {"initial": Initial, "run": Run, "verdict": Bounds}
-    own |= {"guidance": GuidanceSettings, "failsafe": Failsafe, "metrics": Metric}
-    listed: dict[str, type[Table]] = {"mission": Leg, "require": Requirement}
-    models = {**PARTS.loaded(), **own, "control": type(scenario.control)}
+    models = {**PARTS.loaded(), **TABLES, "control": type(scenario.control)}
     document = tomlkit.document()
     for line in heading.splitlines():
         document.add(tomlkit.comment(line))
     document["format"] = FORMAT
     for name, value in (data or scenario.document.data).items():
         model = models.get(name)
-        if name in listed and value:
+        if isinstance(value, list | tuple) and model and value:
             tables = tomlkit.aot()
-            tables.extend(_table(item, listed[name]) for item in value)
+            tables.extend(_table(item, model) for item in value)
             document[name] = tables
         elif model is Metric or getattr(model, "named", False):
             document[name] = _table({part: _table(v, model) for part, v in value.items()}, None)

@@ -1,10 +1,8 @@
 """Read a number with its unit."""
 
-import json
 import math
 import re
 from functools import cache, lru_cache
-from hashlib import sha256
 from importlib.metadata import version
 from itertools import product
 from pathlib import Path
@@ -89,10 +87,7 @@ def _root(unit: str) -> tuple[float, dict[str, float]]:
 
     They are kept on disk, since importing Pint takes longer than most flights.
     """
-    key = sha256(_rules() + ascii(unit).encode()).hexdigest()
-    if not (entry := disk.read(key)):
-        disk.write(key, entry := json.dumps(_parsed(unit)).encode())
-    size, powers = json.loads(entry)
+    size, powers = disk.remembered(_rules() + ascii(unit).encode(), lambda: _parsed(unit))
     return size, powers
 
 

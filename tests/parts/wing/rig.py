@@ -6,6 +6,7 @@ from support import ROOT
 
 import twinlift
 from twinlift.kernel import column
+from twinlift.sim.plan import plan_of
 
 FLAPPY = ROOT / "validation" / "flappy.toml"
 DENSITY, LENGTH, CHORD = 1.225, 0.07, 0.02
@@ -72,17 +73,21 @@ def similar(size, frequency, wing=None):
 
 
 def means(scenario):
-    summary = twinlift.simulate(scenario).summary
+    summary = twinlift.simulate(scenario, diagnose=False).summary
     assert summary["outcome"] == "completed"
     return summary["mean_lift"], summary["mean_aero_power"]
 
 
+def default_step(scenario):
+    return plan_of(scenario).timing.step
+
+
 def halved(scenario):
-    return scenario.changed({"run.step": twinlift.simulate(scenario).summary["step"] / 2})
+    return scenario.changed({"run.step": default_step(scenario) / 2})
 
 
 def every_step(scenario):
-    step = twinlift.simulate(scenario).summary["step"]
+    step = default_step(scenario)
     flight = twinlift.simulate(scenario.changed({"run.log_rate": 1 / step}))
     assert math.isclose(flight.summary["step"], step)
     return flight

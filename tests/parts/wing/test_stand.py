@@ -32,8 +32,9 @@ def test_halving_the_step_moves_lift_and_power_by_under_half_a_percent(frequency
 @pytest.mark.parametrize(("size", "frequency"), [(0.015, 150), (0.11, 18)])
 def test_small_fast_and_large_slow_wings_are_as_accurate_at_their_default_steps(size, frequency):
     scenario, force, power = similar(size, frequency)
-    assert means(scenario) == (approx(0.1886 * force, 0.01), approx(2.82 * power, 0.02))
-    assert means(halved(scenario)) == approx(means(scenario), rel=0.005)
+    found = means(scenario)
+    assert found == (approx(0.1886 * force, 0.01), approx(2.82 * power, 0.02))
+    assert means(halved(scenario)) == approx(found, rel=0.005)
 
 
 @pytest.mark.parametrize("wing", [{}, {"aero": STRIPS}])

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from twinlift.control.law import Law
 from twinlift.kernel import Expr
+from twinlift.parts.world import EARTH_GRAVITY
 from twinlift.plant.vehicle import Vehicle
 from twinlift.schema import Length, Quantity, Speed, Table, key
 
-_EARTH_GRAVITY = 9.81
 _SHARE = 0.8
 """Of a law's limit on a speed. The law needs the rest for its corrections."""
 _ORBIT_SHARE = 0.95
@@ -64,6 +64,10 @@ class Limits:
     def hovers(self) -> bool:
         return self.wing is None or self.wing.glide_sink is None
 
+    @property
+    def usual_speed(self) -> float:
+        return self.wing.airspeed if self.wing else self.speed
+
     def on_wing(self, speed: float) -> bool:
         return self.wing is not None and speed > self.wing.above
 
@@ -77,7 +81,7 @@ class Limits:
 
 def limits_of(vehicle: Vehicle, law: Law | None, given: GuidanceSettings) -> Limits:
     """A law that states no limits gets gentle ones, which follow from the vehicle's size."""
-    length, gravity = vehicle.freed.gyration, float(vehicle.gravity) or _EARTH_GRAVITY
+    length, gravity = vehicle.freed.gyration, float(vehicle.gravity) or EARTH_GRAVITY
     speed = climb_rate = 0.5 * math.sqrt(gravity * length)
     acceleration, wing = 0.05 * gravity, None
 

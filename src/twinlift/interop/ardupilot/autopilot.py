@@ -16,10 +16,10 @@ import numpy as np
 
 from twinlift import files
 from twinlift.control import Law
-from twinlift.errors import TwinliftError
+from twinlift.errors import TwinliftError, first_few
 from twinlift.interop.ardupilot import bench, law
 from twinlift.interop.ardupilot.frames import MILLIONTHS, PULSES, Frames, Restarted, written
-from twinlift.interop.ardupilot.preparation import LOGS, MESSAGES, Preparation, listed
+from twinlift.interop.ardupilot.preparation import LOGS, MESSAGES, Preparation
 from twinlift.interop.ardupilot.process import Process
 from twinlift.interop.ardupilot.station import Station
 from twinlift.interop.ardupilot.summary import add_messages, add_mission
@@ -180,7 +180,7 @@ class Autopilot:
         if _FRAME_CLASS[needed := prepared.layout.firmware] not in known:
             raise TwinliftError(f"this vehicle needs {needed}, and the firmware is another.")
         if unknown := [name for name in prepared.parameters if name not in known]:
-            text = f"this firmware has no {listed(unknown)}, and flew without"
+            text = f"this firmware has no {first_few(unknown)}, and flew without"
             self.notices.append(("parameters", text))
         # Some of the firmware's own defaults are applied after it has read the file.
         for name, value in prepared.parameters.items():

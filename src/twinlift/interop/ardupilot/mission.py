@@ -1,19 +1,20 @@
 """A scenario's mission, as the items that ArduPilot flies."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
 from twinlift.control.guidance.limits import Limits, WingLimits
-from twinlift.errors import InputError
+from twinlift.errors import InputError, within
 from twinlift.interop.ardupilot.earth import home_of, in_degrees, stated_home
 from twinlift.interop.ardupilot.items import ABOVE_SEA_LEVEL, Command, Item
 from twinlift.readers.mission import Geodetic
 from twinlift.scenario.mission.legs import Leg
 from twinlift.scenario.mission.paths import Circle, Curve
-from twinlift.scenario.mission.plan_file import Step, Translation
+from twinlift.scenario.mission.plan_file import Step, steps_of
 from twinlift.scenario.mission.routes import Loiter
 from twinlift.scenario.mission.trajectory import spline_of
 from twinlift.scenario.scenario import Scenario
@@ -56,15 +57,14 @@ class FirmwareMission:
         if (down := scenario.initial.position[2]) < start[2] - _SAME_PLACE:
             self._take_off(down)
             self._time = 0.0
-        steps, end = list(self._steps(scenario)), scenario.run.duration
+        end = scenario.run.duration
+        legs = takewhile(lambda each: (each[1].at or 0) < end, enumerate(scenario.mission))
+        steps = steps_of(legs, stated_home(scenario), self.limits, self._here, self.notices)
         for index, (self._number, step) in enumerate(steps):
             later = [other.leg for _, other in steps[index + 1 : index + 50]]
             until = next((leg.at for leg in later if leg.motion), end)
-            try:
+            with within(f"mission.{self._number}"):
                 self._add(step, until, next((leg for leg in later if leg.motion), None))
-            except InputError as error:
-                error.key = ".".join(filter(None, (f"mission.{self._number}", error.key)))
-                raise
         if len(self.items) == 1:
             raise InputError("ArduPilot has nothing to fly. Add a take_off", "mission")
         if self._on_wing:  # Otherwise ArduPlane would fly home by itself.
@@ -75,22 +75,6 @@ class FirmwareMission:
     @property
     def lands(self) -> bool:
         return self._grounded
-
-    def _steps(self, scenario: Scenario) -> Iterator[tuple[int, Step]]:
-        here = self._here
-        for number, leg in enumerate(scenario.mission):
-            if leg.at is not None and leg.at >= scenario.run.duration:
-                return
-            if not leg.plan:
-                here = (leg.places or [here])[-1]
-                here = (*here[:2], -leg.take_off) if leg.take_off else here
-                yield number, Step(leg)
-                continue
-            flown = Translation(leg.plan, stated_home(scenario), self.limits, here)
-            self.notices += [(f"mission.{number}.plan", notice) for notice in flown.notices]
-            yield from ((number, step) for step in flown.steps)
-            if leg.duration:
-                yield number, Step(Leg.model_construct(duration=leg.duration))
 
     def _geodetic(self, place: Triple) -> Geodetic:
         north, east = in_degrees(place[0], place[1], self.home[0])
@@ -130,7 +114,7 @@ class FirmwareMission:
             for place in leg.places:
                 self._stop_at(place, leg.waypoints.speed if leg.waypoints else limits.speed)
         elif leg.route:
-            speed = leg.route.airspeed or self._usual_speed
+            speed = leg.route.airspeed or self.limits.usual_speed
             points = [(w.place, w.speed) for w in step.waypoints] or [
                 (p, speed) for p in leg.places
             ]
@@ -141,7 +125,7 @@ class FirmwareMission:
         elif leg.return_home:
             home = (*self.start[:2], self._here[2])
             far = self._on_wing or math.dist(home, self._here) > 4 * self._braking_distance
-            self._fly_to(home, self._usual_speed if far else limits.speed)
+            self._fly_to(home, self.limits.usual_speed if far else limits.speed)
         elif path := leg.trajectory:
             duration = spline_of(path.file, path.select, path.axes).x[-1]
             self._follow(path.path(np.array(self._here), 0.0), duration, max(1.0, duration / 200))
@@ -150,12 +134,8 @@ class FirmwareMission:
             self._wait(wait)
 
     @property
-    def _usual_speed(self) -> float:
-        return self.limits.wing.airspeed if self.limits.wing else self.limits.speed
-
-    @property
     def _braking_distance(self) -> float:
-        speed = self._speed if self._on_wing else self._usual_speed
+        speed = self._speed if self._on_wing else self.limits.usual_speed
         return speed**2 / (2 * self._parameters.get("Q_TRANS_DECEL", 2.0)) + 2 * speed
 
     def _face(self, heading: float) -> None:
@@ -242,7 +222,7 @@ class FirmwareMission:
             self._approach(place)
             self._set_speed(self.limits.speed)
             self._do(Command.LOITER_TIME, 1, place=place)
-            self.items[-1] = replace(self.items[-1], on_wing=True, speed=self._usual_speed)
+            self.items[-1] = replace(self.items[-1], on_wing=True, speed=self.limits.usual_speed)
         else:
             self._fly_to(place, min(speed, self.limits.wing.above if self.limits.wing else speed))
             self._stay(1)
@@ -274,7 +254,10 @@ class FirmwareMission:
             self._stay(seconds)
 
     def _loiter(self, loiter: Loiter) -> None:
-        speed, side = loiter.airspeed or self._usual_speed, 1 if loiter.turn == "right" else -1
+        speed, side = (
+            loiter.airspeed or self.limits.usual_speed,
+            1 if loiter.turn == "right" else -1,
+        )
         duration = loiter.duration or loiter.laps * math.tau * loiter.radius / speed
         if not self.limits.on_wing(speed):
             circle = Circle.model_construct(

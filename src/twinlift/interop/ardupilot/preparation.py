@@ -8,7 +8,7 @@ from pathlib import Path
 
 from twinlift import files
 from twinlift.control.open_loop import OpenLoop
-from twinlift.errors import InputError
+from twinlift.errors import InputError, first_few
 from twinlift.interop.ardupilot import bench
 from twinlift.interop.ardupilot.earth import home_of
 from twinlift.interop.ardupilot.export import layout_for, parameters_of
@@ -105,7 +105,7 @@ class Preparation:
         given = read_parameters(path)
         own = {name: value for name, value in given.items() if not bench.of_the_board(name)}
         if left_out := [name for name in given if name not in own]:
-            text = f"the simulated board has its own devices, and left out {listed(left_out)}"
+            text = f"the simulated board has its own devices, and left out {first_few(left_out)}"
             self.notices.append(("--params", text))
         if _FRAME_KEYS & own.keys():
             if not _FRAME_KEYS & own.keys() & exported.keys():
@@ -117,7 +117,9 @@ class Preparation:
                     cause += f", and this vehicle needs {exported[name]}"
                     raise InputError(cause, "--params", path)
             if assumed := [o.command for o in self.layout.outputs if not o.calibration.source]:
-                text = f"no [pwm] table gives the pulses of {listed(assumed)}, so they are assumed"
+                text = (
+                    f"no [pwm] table gives the pulses of {first_few(assumed)}, so they are assumed"
+                )
                 self.notices.append(("--params", text))
             return own
         text = "it names no frame class, so the exported parameters filled in the rest"
@@ -230,11 +232,6 @@ class Preparation:
 
 def _corners(reach: float) -> list[tuple[float, float]]:
     return [(a * reach, b * reach) for a in (1, -1) for b in (1, -1)]
-
-
-def listed(names: list[str], most: int = 6) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 _law, _loop = kept(FirmwareLaw), kept(Loop)

@@ -13,7 +13,7 @@ from twinlift.errors import InputError
 from twinlift.kernel import Expr
 from twinlift.mechanics.link import Joint, Link
 from twinlift.mechanics.rotation import Direction, norm
-from twinlift.mechanics.springs import spring, stop
+from twinlift.mechanics.springs import quickest_time, spring, stop
 from twinlift.parts.model.drives import AnyDrive, Crank, Lock
 from twinlift.parts.wing.mover import Hinge, Mover, add_stops, effective_inertia
 from twinlift.parts.wing.wake import Wakes
@@ -125,8 +125,8 @@ class ModelJoint:
         if joint.free:
             inertia = effective_inertia(link, vehicle)
             drag = -ca.jacobian(joint.torque, joint.rate) if keys.drive else damping
-            fastest_rate = ca.fmax(ca.sqrt(stiffness / inertia), drag / inertia)
-            vehicle.time_scale(self.at, f"the spring and damper of {axle.name}", 1 / fastest_rate)
+            quickest = quickest_time(inertia, stiffness, drag)
+            vehicle.time_scale(self.at, f"the spring and damper of {axle.name}", quickest)
             self._add_friction_and_stops(link, sign, inertia, beat, vehicle)
         if beat and isinstance(keys.drive, Crank):
             yield from keys.drive.build(f"{self.at}.drive", link, beat, vehicle)

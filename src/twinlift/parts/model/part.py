@@ -21,11 +21,10 @@ from twinlift.parts.wingbeat import Beat
 from twinlift.readers.model.library import require_mujoco
 from twinlift.readers.model.robot import AxisName, Limb, Robot
 from twinlift.schema import DataFile, File, key
+from twinlift.units import factor
 
 if TYPE_CHECKING:
     from twinlift.readers.model.source import Source
-
-_METRES = {"m": 1.0, "mm": 1e-3, "cm": 1e-2, "in": 0.0254}
 
 
 class DrivenWing(MarkedWing):
@@ -79,7 +78,7 @@ class Model(Part):
         files = self.files, self.contents
         from twinlift.readers.model.source import read_model
 
-        scale = _METRES[self.mesh_unit] if self.mesh_unit else None
+        scale = factor(self.mesh_unit, "m") if self.mesh_unit else None
         try:
             return read_model(
                 self.file, self.up, self.forward, self.root, scale, self.contacts, *files

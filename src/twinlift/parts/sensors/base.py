@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-import casadi as ca
-
 from twinlift.assembly import Assembly
 from twinlift.assembly.sensor import Names, Sampler, Sensor
 from twinlift.kernel import Expr
 from twinlift.kernel.partials import rounded
+from twinlift.mechanics.rotation import clamp
 
 NOISE = "Standard deviation of each sample"
 RANDOM_BIAS = "Standard deviation of a further bias, which is drawn from the run's seed"
@@ -37,5 +36,5 @@ def bias_of(
 def digitised(reading: Expr, limit: Expr, resolution: Expr) -> Expr:
     """Saturate a reading and round it. Either step is left out if its key is None."""
     if limit is not None:
-        reading = ca.fmin(ca.fmax(reading, -limit), limit)
+        reading = clamp(reading, -limit, limit)
     return reading if resolution is None else resolution * rounded(reading / resolution)

@@ -18,6 +18,7 @@ from twinlift.mechanics.rotation import (
     ORIGIN,
     Z,
     about,
+    acceleration_at,
     conjugate,
     cross,
     from_euler,
@@ -75,7 +76,7 @@ class Accelerometer(BuiltIn):
     def measure(self, sampler: Sampler) -> None:
         vehicle, signal = sampler.vehicle, "specific_force"
         (alpha, proper), omega = vehicle.dynamics.accelerations[vehicle.root], vehicle.omega_B
-        force = proper + cross(alpha, self.position) + cross(omega, cross(omega, self.position))
+        force = acceleration_at(self.position, proper, alpha, omega)
         if self.averaged:
             # The log shows the mean too, which spares it the whole of the vehicle's dynamics.
             lines = named(f"{sampler.name}.mean", XYZ, force)

@@ -10,13 +10,12 @@ from dataclasses import dataclass, replace
 import casadi as ca
 
 from twinlift.aero.aerofoil import Aerofoil, polynomial
-from twinlift.aero.airfoil_shape import drawn_shape, named_shape
 from twinlift.aero.lifting_line import Wing
 from twinlift.assembly.structure import structural
 from twinlift.kernel import Expr
+from twinlift.parts.blade import shape_or_polar
 from twinlift.parts.polar import Estimated, PolarFit, Source, fit_polar, fit_polars
 from twinlift.parts.surface.keys import SurfaceKeys
-from twinlift.readers.airfoil import read_outline
 from twinlift.schema import DataFile
 
 _SPAN_EFFICIENCY = 0.85
@@ -71,13 +70,10 @@ def section_of(keys: SurfaceKeys, wing: Wing | None, shift: float, reynolds: Exp
 
 
 def _polars_of(keys: SurfaceKeys) -> Source | None:
-    if isinstance(keys.airfoil, DataFile):
-        if not (outline := read_outline(keys.airfoil.path)):
-            return keys.airfoil
-        return Estimated(drawn_shape(*outline), structural(keys.chord))
-    if keys.airfoil and (shape := named_shape(keys.airfoil)):
-        return Estimated(shape, structural(keys.chord))
-    return keys.file
+    if not keys.airfoil:
+        return keys.file
+    given = shape_or_polar(keys.airfoil)
+    return given if isinstance(given, DataFile) else Estimated(given, structural(keys.chord))
 
 
 def _finite_span(keys: SurfaceKeys, wing: Wing | None) -> tuple[Expr, Expr, Expr]:

@@ -16,6 +16,7 @@ from twinlift.kernel import Expr
 from twinlift.mechanics import tree
 from twinlift.mechanics.link import Joint, Link
 from twinlift.mechanics.rotation import ORIGIN, clamp, vector
+from twinlift.mechanics.springs import quickest_time
 from twinlift.parts.wing.mover import Mover, effective_inertia, followers
 from twinlift.parts.wing.prescribed import Prescribed
 from twinlift.parts.wing.surface import Surface
@@ -64,7 +65,7 @@ class Flexure(Mover):
             strain = strain - clamp(strain, -self.slack, self.slack)
         joint.torque -= stiffness * strain + damping * joint.rate
         inertia = effective_inertia(link, vehicle)
-        fastest = 1 / ca.fmax(ca.sqrt(stiffness / inertia), damping / inertia)
+        fastest = quickest_time(inertia, stiffness, damping)
         vehicle.time_scale(f"{at}.{given}", f"the spring of {at}", 2 * fastest, fastest / 3)
 
 

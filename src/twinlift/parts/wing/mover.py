@@ -13,7 +13,7 @@ from twinlift.kernel import Expr, column
 from twinlift.mechanics import tree
 from twinlift.mechanics.link import Joint, Link
 from twinlift.mechanics.rotation import Direction
-from twinlift.mechanics.springs import spring, stop
+from twinlift.mechanics.springs import quickest_time, spring, stop
 from twinlift.parts.crank import Cranks
 from twinlift.parts.wing.wake import Wakes
 from twinlift.parts.wingbeat import Beat
@@ -105,8 +105,8 @@ class Sprung(Mover):
         assert joint
         name = joint.name
         joint.torque += spring(joint, self.stiffness, self.damping, self.rest)
-        fastest_rate = ca.fmax(ca.sqrt(self.stiffness / inertia), self._max_damping(beat) / inertia)
-        vehicle.time_scale(name, f"the hinge of {name}", 1 / fastest_rate)
+        quickest = quickest_time(inertia, self.stiffness, self._max_damping(beat))
+        vehicle.time_scale(name, f"the hinge of {name}", quickest)
         if self.stop is not None:
             joint.limits = (-self.stop, self.stop)
             add_stops(link, inertia, f"{name}.stop", beat, vehicle)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from twinlift.errors import InputError
+from twinlift.errors import in_file
 from twinlift.kernel import Array
 from twinlift.readers.logs import thrust_stand
 from twinlift.readers.logs.log import Log, Samples
@@ -62,10 +62,8 @@ class TableLog(Log):
         column = self.table.column(source.name)
         size = self.table.scale(replace(column, unit=source.unit_of(column.unit)), unit)
         numbers = self.table.numbers(column, gaps)
-        try:
+        with in_file(self.path):
             return size * source.convert(numbers)
-        except InputError as error:
-            raise InputError(error.cause, file=self.path) from None
 
 
 def rising_order(table: DataTable, times: Array) -> Array:

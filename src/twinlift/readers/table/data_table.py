@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from twinlift.errors import InputError
+from twinlift.errors import InputError, first_few
 from twinlift.kernel import Array
 from twinlift.readers.formats import first_bytes
 from twinlift.readers.table import binary
@@ -194,5 +194,4 @@ def _stacked(column: Column) -> set[str]:
 
 def _listing(columns: Sequence[Column]) -> str:
     headings = [f"'{column.heading}'" for column in columns if column.heading]
-    more = len(headings) - _MOST_LISTED
-    return ", ".join(headings[:_MOST_LISTED]) + f" and {more} more" * (more > 0) or "no headings"
+    return first_few(headings, _MOST_LISTED) or "no headings"

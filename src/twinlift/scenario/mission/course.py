@@ -3,6 +3,7 @@
 import numpy as np
 
 from twinlift.kernel import Array
+from twinlift.kernel.arrays import filled_forward
 from twinlift.scenario.mission.paths import Curve
 
 _STILL = 1e-6
@@ -39,6 +40,4 @@ class Course:
     def _held(self, block: int, count: int) -> Array:
         """The latest direction at each of the first `count` times of a block."""
         times = (block * _BLOCK + np.arange(count)) * _SPACING
-        found = np.append(self._before_block[block], self._directions(times))
-        known = ~np.isnan(found)
-        return found[known][np.cumsum(known)[1:] - 1]
+        return filled_forward(np.append(self._before_block[block], self._directions(times)))[1:]

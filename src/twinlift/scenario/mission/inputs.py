@@ -1,12 +1,14 @@
 """Test inputs, each added to one command or setpoint."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 
+from twinlift.errors import InputError, blaming, suggestion
 from twinlift.kernel import Array
-from twinlift.schema import Duration, Frequency, Table, key
+from twinlift.schema import Duration, Frequency, Quantity, Table, key
 
 
 class Ramp(Table):
@@ -16,6 +18,13 @@ class Ramp(Table):
     on: str = key("The command or setpoint to which it is added, such as `attitude.pitch`")
     size: Any = key("Total change of a ramp, or else the amplitude, in the signal's unit")
     duration: Duration = key("Duration of the input. After it, a ramp holds its final value")
+
+    def size_among(self, units: Mapping[str, str]) -> float:
+        """Its size in SI, given the unit of each signal that it may be added to."""
+        if self.on not in units:
+            raise InputError(f"no such signal. {suggestion(self.on, units)}", "on")
+        with blaming("size"):
+            return Quantity(units[self.on]).read(self.size)
 
     def shape(self, t: Array) -> Array:
         """The input divided by its size."""
@@ -36,8 +45,12 @@ class Chirp(Ramp):
     start: Frequency = key("Initial frequency of the logarithmic sweep")
     end: Frequency = key("Final frequency of the sweep")
 
+    @property
+    def growth(self) -> float:
+        """The rate at which the logarithm of the frequency rises."""
+        return math.log(self.end / self.start) / self.duration
+
     def shape(self, t: Array) -> Array:
-        growth = math.log(self.end / self.start) / self.duration
-        inside = np.minimum(t, self.duration)
+        growth, inside = self.growth, np.minimum(t, self.duration)
         cycles = self.start * (np.expm1(growth * inside) / growth if growth else inside)
         return np.sin(math.tau * cycles) * (t < self.duration)

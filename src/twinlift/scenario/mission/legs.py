@@ -1,25 +1,25 @@
 """The `[[mission]]` tables."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, PlainValidator
 
 from twinlift.control.open_loop import Commands
-from twinlift.errors import InputError
+from twinlift.errors import InputError, blaming
 from twinlift.scenario.mission.inputs import Chirp, Doublet, Ramp
 from twinlift.scenario.mission.paths import (
     Circle,
     FigureEight,
     Land,
     Place,
-    Speed,
     Trajectory,
     Waypoints,
 )
 from twinlift.scenario.mission.replay import Replay
 from twinlift.scenario.mission.routes import Loiter, PlanFile, Route
-from twinlift.schema import Quantity, Table, Time, Triple, Vector, key, require
+from twinlift.schema import Quantity, Speed, Table, Time, Triple, Vector, key, require
 
 _Heading = Annotated[
     float | Literal["course"] | None,
@@ -78,7 +78,7 @@ class Leg(Table):
     chirp: Chirp | None = key("Add a sine sweep", None)
 
     def model_post_init(self, _: Any) -> None:
-        motions = [name for name in self.MOTIONS if getattr(self, name) is not None]
+        motions = self._motions
         require(len(motions) < 2, f"a leg cannot have both {' and '.join(motions)}")
         require(self.release is None or not motions, "give the release a leg of its own")
         asks = bool(self.model_fields_set - {"at"})
@@ -87,8 +87,12 @@ class Leg(Table):
         require(above, "it goes below ground. Down is positive, so 10 m up is -10")
 
     @property
+    def _motions(self) -> list[str]:
+        return [name for name in self.MOTIONS if getattr(self, name) is not None]
+
+    @property
     def motion(self) -> str | None:
-        return next((name for name in self.MOTIONS if getattr(self, name) is not None), None)
+        return next(iter(self._motions), None)
 
     @property
     def places(self) -> list[Place]:
@@ -96,6 +100,11 @@ class Leg(Table):
         if path := self.waypoints or self.route:
             return list(path.points)
         return list(filter(None, [self.position, self.loiter.center if self.loiter else None]))
+
+    @property
+    def test_inputs(self) -> dict[str, Ramp]:
+        tests = {"ramp": self.ramp, "doublet": self.doublet, "chirp": self.chirp}
+        return {kind: test for kind, test in tests.items() if test}
 
     @property
     def guides(self) -> bool:
@@ -108,6 +117,21 @@ def is_timetable(legs: Sequence[Leg]) -> bool:
     return all(leg.at is not None and leg.motion not in Leg.ON_BOARD for leg in legs)
 
 
+def check_order(legs: Sequence[Leg]) -> None:
+    timed = [(index, leg.at) for index, leg in enumerate(legs) if leg.at is not None]
+    for (_, before), (index, at) in pairwise(timed):
+        with blaming(f"mission.{index}.at"):
+            require(at >= before, "a leg cannot begin before the one above it")
+
+
+def no_effect(closed_loop: bool) -> InputError:
+    """The error of a leg that needs a controller, or needs there to be none."""
+    needs = 'control.kind = "open-loop"'
+    if closed_loop:
+        needs = 'a controller in [control], such as kind = "cascade"'
+    return InputError(f"this leg would have no effect: it needs {needs}")
+
+
 def with_start_times(legs: Sequence[Leg]) -> tuple[Leg, ...]:
     """An open-loop leg is done after its test inputs and its duration, so all are timed."""
     timed: list[Leg] = []
@@ -117,7 +141,7 @@ def with_start_times(legs: Sequence[Leg]) -> tuple[Leg, ...]:
             cause = "give this leg a time, or give the replay above it a duration"
             raise InputError(cause, f"mission.{index}.at")
         timed.append(leg.model_copy(update={"at": at}))
-        tests = [test.duration for test in (leg.ramp, leg.doublet, leg.chirp) if test]
+        tests = [test.duration for test in leg.test_inputs.values()]
         done = at + max([0.0, *tests]) + (leg.duration or 0.0)
         done = None if leg.replay and leg.duration is None else done
     return tuple(timed)

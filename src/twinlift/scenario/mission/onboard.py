@@ -1,8 +1,7 @@
 """Write a mission as the tables that guidance on board follows."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 
 from twinlift.control.guidance.limits import Limits
@@ -17,14 +16,14 @@ from twinlift.control.guidance.tables import (
     Shape,
 )
 from twinlift.control.setpoints import SETPOINTS
-from twinlift.errors import InputError, blaming, suggestion
+from twinlift.errors import InputError, within
 from twinlift.plant.equilibrium import Flying
 from twinlift.readers.mission import Geodetic
 from twinlift.scenario.mission.curves import lap_segments, trajectory_segments
 from twinlift.scenario.mission.inputs import Chirp
-from twinlift.scenario.mission.legs import Leg
+from twinlift.scenario.mission.legs import Leg, no_effect
 from twinlift.scenario.mission.paths import Land
-from twinlift.scenario.mission.plan_file import Step, Translation, file_of
+from twinlift.scenario.mission.plan_file import Step, steps_of
 from twinlift.scenario.mission.routes import (
     Loiter,
     Waypoint,
@@ -32,7 +31,7 @@ from twinlift.scenario.mission.routes import (
     route_segments,
     wing_segment,
 )
-from twinlift.schema import Quantity, Triple
+from twinlift.schema import Triple
 
 _ATTITUDE_TIME = 2.0
 """In seconds: for how long an attitude is held, if its leg gives no duration."""
@@ -63,7 +62,9 @@ class MissionTables:
         self._grounded = scheduled is None and start.position[2] >= standing
         self.segments: list[Segment] = []
         self.notices: list[tuple[str, str]] = []
-        steps = list(self._steps(legs, scheduled or 0, home))
+        steps = steps_of(
+            list(enumerate(legs))[scheduled or 0 :], home, limits, self._here, self.notices
+        )
 
         first = LegRow(heading_mode=Heading.ANGLE, heading=start.heading, waits=0)
         first.segment = self._chain([self._first_segment(scheduled is not None, steps)])
@@ -77,33 +78,9 @@ class MissionTables:
         ]
         for index, (number, step) in enumerate(steps):
             after = steps[index + 1][1].leg if index + 1 < len(steps) else None
-            with _naming(number):
-                self.legs.append(self._leg(number, step, after, legs[number].at is None))
+            with within(f"mission.{number}"):
+                self.legs.append(self._leg(number, step, after))
         self._link([step.leg for _, step in steps], legs)
-
-    def _steps(
-        self, legs: Sequence[Leg], first: int, home: Geodetic | None
-    ) -> Iterator[tuple[int, Step]]:
-        """The legs with their numbers. Each mission file becomes several."""
-        here = self._here
-        for number, leg in list(enumerate(legs))[first:]:
-            if not leg.plan:
-                here = (leg.places or [here])[-1]
-                here = (*here[:2], -leg.take_off) if leg.take_off else here
-                yield number, Step(leg)
-                continue
-            with _naming(number, "plan.file"):
-                home = home or file_of(leg.plan.file).home
-                flown = Translation(leg.plan, home, self._limits, here)
-            self.notices += [(f"mission.{number}.plan", notice) for notice in flown.notices]
-            steps = flown.steps + [Step(Leg.model_construct(duration=leg.duration))] * bool(
-                leg.duration
-            )
-            steps[0].leg = steps[0].leg.model_copy(update={"at": leg.at})
-            for step in steps:
-                if leg.heading is not None and step.leg.heading is None:
-                    step.leg = step.leg.model_copy(update={"heading": leg.heading})
-                yield number, step
 
     def _first_segment(self, scheduled: bool, steps: list[tuple[int, Step]]) -> Segment:
         """Its target is the vehicle's home."""
@@ -125,10 +102,10 @@ class MissionTables:
         self.segments += segments
         return len(self.segments) - len(segments)
 
-    def _leg(self, number: int, step: Step, after: Leg | None, untimed: bool) -> LegRow:
+    def _leg(self, number: int, step: Step, after: Leg | None) -> LegRow:
         leg, row = step.leg, LegRow(number=number)
         if leg.commands is not None or leg.replay:
-            raise InputError('this leg would have no effect: it needs control.kind = "open-loop"')
+            raise no_effect(closed_loop=False)
         row.duration = (leg.duration or 0.0) + (leg.loiter.duration or 0.0 if leg.loiter else 0.0)
         row.waits = bool(leg.motion) and not (leg.motion in _OPEN_ENDED and leg.duration)
         if segments := self._motion(step, after):
@@ -153,19 +130,15 @@ class MissionTables:
         return leg.attitude[2] if leg.attitude else leg.cruise.course if leg.cruise else None
 
     def _add_test_input(self, leg: Leg, row: LegRow) -> None:
-        kinds = [kind for kind in ("ramp", "doublet", "chirp") if getattr(leg, kind)]
-        if len(kinds) > 1:
+        if len(kinds := list(leg.test_inputs)) > 1:
             raise InputError("on board, a leg takes one test input. Give each a leg", kinds[1])
-        for kind in kinds:
-            if (test := getattr(leg, kind)).on not in TESTED:
-                raise InputError(f"no such setpoint. {suggestion(test.on, TESTED)}", f"{kind}.on")
-            with blaming(f"{kind}.size"):
-                row.test_size = Quantity(SETPOINTS[test.on]).read(test.size)
+        for kind, test in leg.test_inputs.items():
+            with within(kind):
+                row.test_size = test.size_among({name: SETPOINTS[name] for name in TESTED})
             row.test_shape, row.test_signal = Shape[kind.upper()], TESTED.index(test.on)
             row.test_duration = test.duration
             if isinstance(test, Chirp):
-                row.test_frequency = test.start
-                row.test_growth = math.log(test.end / test.start) / test.duration
+                row.test_frequency, row.test_growth = test.start, test.growth
 
     def _motion(self, step: Step, after: Leg | None) -> list[Segment]:
         leg, limits, segments = step.leg, self._limits, list[Segment]()
@@ -198,7 +171,7 @@ class MissionTables:
                 for i, place in enumerate(places)
             ]
         elif leg.route:
-            speed = leg.route.airspeed or self._usual_speed
+            speed = leg.route.airspeed or self._limits.usual_speed
             waypoints = step.waypoints or [Waypoint(p, speed, i) for i, p in enumerate(places)]
             flies_on = not limits.hovers or (not leg.duration and self._begins_on_wing(after))
             segments += route_segments(limits, self._here, waypoints, flies_on)
@@ -226,7 +199,7 @@ class MissionTables:
             self._here = (*self._here[:2], -leg.take_off)
             return [self._straight_on(-leg.take_off)]
         if leg.position or leg.waypoints:
-            speed = leg.waypoints.speed if leg.waypoints else self._usual_speed
+            speed = leg.waypoints.speed if leg.waypoints else self._limits.usual_speed
             waypoints = [Waypoint(place, speed, i) for i, place in enumerate(places)]
             here, self._here = self._here, places[-1]
             return route_segments(self._limits, here, waypoints, flies_on=True)
@@ -240,20 +213,16 @@ class MissionTables:
             self._limits,
             kind=Kind.CRUISE,
             from_here=0,
-            speed=math.hypot(north, east) or self._usual_speed,
+            speed=math.hypot(north, east) or self._limits.usual_speed,
             velocity=(math.cos(course), math.sin(course), 0),
             target=(*self._start.position[:2], down),
         )
-
-    @property
-    def _usual_speed(self) -> float:
-        return self._limits.wing.airspeed if self._limits.wing else self._limits.speed
 
     def _begins_on_wing(self, leg: Leg | None) -> bool:
         if leg is None or leg.at is not None:
             return False
         asks = leg.route or leg.loiter or leg.cruise
-        speed = asks.airspeed or self._usual_speed if asks else 0.0
+        speed = asks.airspeed or self._limits.usual_speed if asks else 0.0
         return bool(leg.return_home) or self._limits.on_wing(speed)
 
     def _climb(self, down: float) -> Segment:
@@ -284,7 +253,7 @@ class MissionTables:
 
     def _loiter(self, loiter: Loiter, after: Leg | None) -> Segment:
         """A circle that serves only to change height is left toward the next place."""
-        limits, speed = self._limits, loiter.airspeed or self._usual_speed
+        limits, speed = self._limits, loiter.airspeed or self._limits.usual_speed
         segment = hover_line(limits, kind=Kind.ORBIT, speed=speed)
         if limits.on_wing(speed):
             segment = wing_segment(limits, Kind.WING_ORBIT, speed)
@@ -356,16 +325,4 @@ class MissionTables:
                 after = index, leg
             row.required = row.required or row.next != NONE
             if leg and leg.at is not None:
-                if timed and timed[1].at is not None and timed[1].at < leg.at:
-                    key = f"mission.{self.legs[timed[0]].number}.at"
-                    raise InputError("a leg cannot begin before the one above it", key)
                 timed = index, leg
-
-
-@contextmanager
-def _naming(number: int, key: str = "") -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        error.key = ".".join(filter(None, (f"mission.{number}", error.key or key)))
-        raise

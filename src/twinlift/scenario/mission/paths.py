@@ -9,12 +9,11 @@ import numpy as np
 
 from twinlift.kernel import Array
 from twinlift.scenario.mission.trajectory import spline_of
-from twinlift.schema import File, Length, Quantity, Table, Triple, Vector, key, require
+from twinlift.schema import File, Length, Quantity, Speed, Table, Triple, Vector, key, require
 
 Curve = Callable[[Array], Array]
 """A function that returns one row for each time. For a path, each row has nine columns."""
 
-Speed = Annotated[float, Quantity("m/s", above=0)]
 Place = Annotated[Triple, Vector("m")]
 
 

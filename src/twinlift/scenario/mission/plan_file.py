@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from twinlift.control.guidance.limits import Limits
 from twinlift.control.guidance.tables import NONE
-from twinlift.errors import InputError
+from twinlift.errors import InputError, first_few, within
 from twinlift.readers.mission import (
     LOITER_TO_HEIGHT,
     SPEED,
@@ -77,13 +77,42 @@ def name_of(command: int) -> str:
     return f"MAV_CMD_{_NAMES[command]}" if command in _NAMES else f"command {command}"
 
 
+def steps_of(
+    legs: Iterable[tuple[int, Leg]],
+    home: Geodetic | None,
+    limits: Limits,
+    here: Triple,
+    notices: list[tuple[str, str]],
+) -> list[tuple[int, Step]]:
+    """Numbered legs as steps. A mission file becomes several, and adds to the `notices`."""
+    found = []
+    for number, leg in legs:
+        if not leg.plan:
+            here = (leg.places or [here])[-1]
+            here = (*here[:2], -leg.take_off) if leg.take_off else here
+            found.append((number, Step(leg)))
+            continue
+        with within(f"mission.{number}", "plan.file"):
+            home = home or file_of(leg.plan.file).home
+            flown = Translation(leg.plan, home, limits, here)
+        notices += [(f"mission.{number}.plan", notice) for notice in flown.notices]
+        steps, here = flown.steps, flown.end
+        if leg.duration:
+            steps.append(Step(Leg.model_construct(duration=leg.duration)))
+        steps[0].leg = steps[0].leg.model_copy(update={"at": leg.at})
+        for step in steps:
+            if leg.heading is not None and step.leg.heading is None:
+                step.leg = step.leg.model_copy(update={"heading": leg.heading})
+            found.append((number, step))
+    return found
+
+
 class Translation:
     """The `steps` that fly a file, and `notices` of all in it that is not flown as it says."""
 
     def __init__(self, plan: PlanFile, home: Geodetic | None, limits: Limits, here: Triple) -> None:
         self._file, self._path, self._limits = file_of(plan.file), plan.file.path, limits
         self._home, self._here = home or self._file.home or self._first_place(), here
-        self._start = here
         cruise = self._file.cruise_speed or limits.wing.airspeed if limits.wing else None
         self._hover_speed = self._file.hover_speed or limits.speed
         self._speed = self._usual_speed = plan.airspeed or cruise or self._hover_speed
@@ -95,6 +124,7 @@ class Translation:
             self._add(item)
         if not self.steps:
             raise InputError("none of its items moves the vehicle", file=self._path)
+        self.end = self._here
 
     @property
     def notices(self) -> list[str]:
@@ -169,8 +199,6 @@ class Translation:
 
     def _place(self, item: Item, any_height: bool = False) -> Triple:
         """A position or an altitude of zero stands for the present one, as in ArduPilot."""
-        from pymap3d import geodetic2ned
-
         x, y, z = (0.0 if math.isnan(value) else value for value in item.parameters[4:])
         north, east, down = self._here
         if item.frame in (_LOCAL_NED, _LOCAL_ENU):
@@ -183,7 +211,7 @@ class Translation:
                     item, f"{x:g}, {y:g} is not a latitude and a longitude in degrees"
                 )
             if x or y:
-                north, east, drop = map(float, geodetic2ned(x, y, self._home[2], *self._home))
+                north, east, drop = _from_home(x, y, self._home)
                 if (distance := math.hypot(north, east, drop)) > _FARTHEST:
                     cause = f"it is {distance / 1000:,.0f} km from home. Check it, and world.home"
                     raise self._error(item, cause)
@@ -278,12 +306,17 @@ class Translation:
         self._here = place
 
 
+@lru_cache(maxsize=4096)
+def _from_home(latitude: float, longitude: float, home: Geodetic) -> tuple[float, ...]:
+    """North, east and down at the height of home. A jump comes back to the same places."""
+    from pymap3d import geodetic2ned
+
+    return tuple(map(float, geodetic2ned(latitude, longitude, home[2], *home)))
+
+
 def _is_set(parameter: float) -> bool:
     return bool(parameter) and not math.isnan(parameter)
 
 
 def _listed(numbers: list[int]) -> str:
-    if len(numbers) == 1:
-        return f"item {numbers[0]}"
-    more = f" and {len(numbers) - 10:,} more" if len(numbers) > 10 else ""
-    return f"items {', '.join(map(str, numbers[:10]))}{more}"
+    return f"{'item' if len(numbers) == 1 else 'items'} {first_few(numbers, 10)}"

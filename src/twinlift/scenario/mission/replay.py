@@ -12,6 +12,7 @@ from twinlift.assembly import Assembly, Command
 from twinlift.control.open_loop import Commands
 from twinlift.errors import InputError, suggestion
 from twinlift.kernel import Array
+from twinlift.kernel.arrays import filled_forward
 from twinlift.parts.pwm import Pwm
 from twinlift.readers.logs import Log, Source, open_log, sources
 from twinlift.schema import DataFile, File, Quantity, Table, key
@@ -120,12 +121,6 @@ class Replay(Table):
         for name, column in samples.values.items():
             if np.isnan(column).all():
                 raise InputError(f"column '{found[name].name}' is empty", file=log.path)
-        values = np.column_stack([_filled(column) for column in samples.values.values()])
+        values = np.column_stack([filled_forward(column) for column in samples.values.values()])
         start = float(samples.starts[0])
         return Recording(list(samples.values), samples.starts - start, values, start, self.settled)
-
-
-def _filled(values: Array) -> Array:
-    """Fill each gap with the previous value, and a gap at the start with the first value."""
-    known = ~np.isnan(values)
-    return values[known][np.maximum(np.cumsum(known) - 1, 0)]

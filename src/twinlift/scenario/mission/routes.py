@@ -11,8 +11,8 @@ import numpy as np
 from twinlift.control.guidance.limits import Limits
 from twinlift.control.guidance.tables import NONE, Kind, Segment
 from twinlift.kernel import Array
-from twinlift.scenario.mission.paths import Place, Speed
-from twinlift.schema import Duration, File, Length, Quantity, Table, Triple, key, require
+from twinlift.scenario.mission.paths import Place
+from twinlift.schema import Duration, File, Length, Quantity, Speed, Table, Triple, key, require
 
 _SAME_PLACE = 1e-3
 _CORNER_CUT, _CUT_SHARE = 2.0, 0.03

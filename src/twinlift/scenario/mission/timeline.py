@@ -12,15 +12,14 @@ import numpy as np
 
 from twinlift.control.open_loop import read_commands
 from twinlift.control.setpoints import PATH, SETPOINTS, steady_setpoints
-from twinlift.errors import InputError, blaming, suggestion
+from twinlift.errors import blaming, within
 from twinlift.kernel import Array
 from twinlift.plant.equilibrium import Flying
 from twinlift.plant.vehicle import Vehicle
 from twinlift.scenario.mission.course import Course
 from twinlift.scenario.mission.inputs import Ramp
-from twinlift.scenario.mission.legs import Leg, is_timetable
+from twinlift.scenario.mission.legs import Leg, is_timetable, no_effect
 from twinlift.scenario.mission.paths import Curve
-from twinlift.schema import Quantity
 
 _SAME_PLACE = 1e-6
 """In metres: a point this near has no bearing."""
@@ -123,13 +122,8 @@ class Mission:
         """Times at which a test input may peak, however brief it is."""
         for index, leg in enumerate(legs):
             assert leg.at is not None
-            try:
-                if leg.at < self._times[-1]:
-                    raise InputError("a leg cannot begin before the one above it", "at")
+            with within(f"mission.{index}"):
                 self._segments.append(self._after(self._segments[-1], leg, leg.at))
-            except InputError as error:
-                error.key = ".".join(filter(None, (f"mission.{index}", error.key)))
-                raise
             self._times.append(leg.at)
 
     def cut_short_by(self, leg: Leg) -> "Mission":
@@ -178,26 +172,20 @@ class Mission:
             self._needs(closed_loop=False)
             names, curve = leg.replay.curve(self._vehicle)
             now |= _columns([f"command.{name}" for name in names], curve, at)
-        for kind in ("ramp", "doublet", "chirp"):
-            if test := getattr(leg, kind):
-                now |= self._with_input(now, test, at, kind)
+        for kind, test in leg.test_inputs.items():
+            now |= self._with_input(now, test, at, kind)
         return now
 
     def _needs(self, closed_loop: bool) -> None:
         if self._closed_loop is (not closed_loop):
-            needs = 'control.kind = "open-loop"'
-            if closed_loop:
-                needs = 'a controller in [control], such as kind = "cascade"'
-            raise InputError(f"this leg would have no effect: it needs {needs}")
+            raise no_effect(closed_loop)
 
     def _with_input(self, now: _Segment, test: Ramp, at: float, kind: str) -> _Segment:
         units = self._vehicle.command_units
         units |= {n: u for n, u in SETPOINTS.items() if u and not n.startswith("acceleration")}
-        if test.on not in units:
-            raise InputError(f"no such signal. {suggestion(test.on, units)}", f"{kind}.on")
+        with within(kind):
+            size = test.size_among(units)
         self._needs(closed_loop=test.on in SETPOINTS)
-        with blaming(f"{kind}.size"):
-            size = Quantity(units[test.on]).read(test.size)
         name = test.on if test.on in SETPOINTS else f"command.{test.on}"
         source = now[name]
         if isinstance(source, _CurveColumn) and isinstance(source.curve, _WithInputs):
@@ -216,7 +204,7 @@ def _guidance(before: _Segment, leg: Leg, at: float) -> _Segment:
     *place, heading = _values(before, np.array([at]), [*PATH[:3], "heading"])[0].tolist()
     here = np.array([*place[:2], min(place[2], 0)])
     now: _Segment = {}
-    if any(getattr(leg, name) is not None for name in Leg.MOTIONS):
+    if leg.motion:
         goal = leg.position or (here[0], here[1], -leg.take_off if leg.take_off else here[2])
         now |= steady_setpoints(Flying(position=goal, heading=heading))
     if leg.velocity:

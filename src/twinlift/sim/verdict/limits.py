@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import casadi as ca
 
 from twinlift.kernel import Expr
+from twinlift.parts.world import EARTH_GRAVITY
 from twinlift.plant.equilibrium import Equilibrium
 from twinlift.plant.vehicle import Vehicle
 from twinlift.scenario.requirements import Bounds
 from twinlift.scenario.scenario import Scenario
 from twinlift.scenario.start import Start
-
-_EARTH_GRAVITY = 9.81
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Scale:
             w, x, y, z = (state[f"attitude.{c}"] for c in "wxyz")
             down_B = (2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y))
             in_trim = [down_B, tuple(state[f"rate.{c}"] for c in "xyz")]
-        scale = Scale(gyration, vehicle.gravity or _EARTH_GRAVITY, *in_trim)
+        scale = Scale(gyration, vehicle.gravity or EARTH_GRAVITY, *in_trim)
         gnss = getattr(vehicle.parts.get("sensors"), "position", None)
         north, east, down = gnss.wander if gnss and gnss.wander else (0.0, 0.0, 0.0)
         return replace(scale, wander=(ca.hypot(north, east), down))
