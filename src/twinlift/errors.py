@@ -2,12 +2,13 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 
 class TwinliftError(Exception):
@@ -39,10 +40,27 @@ def blaming(key: str = "") -> Iterator[None]:
         raise InputError(str(error), key) from None
 
 
+def texts(given: str | Iterable[str], argument: str) -> list[str]:
+    """The names in an argument that takes one, or several."""
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    found: list[Any] = list(given) if several else [given]
+    for other in (name for name in found if not isinstance(name, str)):
+        raise InputError(f"expected text, not {other!r}", argument)
+    return found
+
+
+def by_text(given: Mapping[str, Any] | None, argument: str) -> Mapping[str, Any]:
+    """An argument that maps names to values. None stands for no names."""
+    if given and not isinstance(given, Mapping):
+        raise InputError(f"expected a dict, not {given!r}", argument)
+    texts(given or (), argument)
+    return given or {}
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """Return a sentence that suggests the closest known name, or else lists them all."""
     by_lower = {candidate.lower(): candidate for candidate in known}
-    if close := get_close_matches(name.lower(), by_lower, n=1):
+    if close := get_close_matches(str(name).lower(), by_lower, n=1):
         return f"Did you mean '{by_lower[close[0]]}'?"
     return f"Choose from: {', '.join(by_lower.values())}." if by_lower else "There are none."
 

@@ -28,6 +28,13 @@ def claim(path: str | Path, force: bool = False) -> Path:
     return path
 
 
+def refuse_input(path: str | Path, inputs: Iterable[Path]) -> None:
+    """Even with `force`, a result may not take the place of a file that it is made from."""
+    if Path(path).exists() and any(file.exists() and file.samefile(path) for file in inputs):
+        cause = "this file is an input, so it is not overwritten. Choose another name"
+        raise InputError(cause, file=path)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which replaces `path` only when it has been written completely."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from twinlift.api.flights import Flight, is_saved_run, read
 from twinlift.api.plottable import Plottable
 from twinlift.api.scenarios import Source, engine_of, load
+from twinlift.errors import by_text, texts
 from twinlift.schema import Quantity, Range
 from twinlift.studies.compare.case import LogOptions
 from twinlift.studies.compare.pipeline import (
@@ -41,7 +42,7 @@ class Comparison(ComparisonResult, Plottable):
 
     def save(self, folder: str | Path, *, force: bool = False) -> Path:
         """Write the page, the summary and, after a fit, the fitted scenario."""
-        with claim_comparison_folder(folder, bool(self.summary["fit"]), force):
+        with claim_comparison_folder(folder, bool(self.summary["fit"]), self.inputs, force):
             self._write(Path(folder), force)
         return Path(folder)
 
@@ -77,12 +78,12 @@ def compare(
     """
     run = read(run) if is_saved_run(run) else run
     times = Range("s").argument(between, "--between"), Quantity("s").argument(offset, "--offset")
-    patterns = [only] if isinstance(only, str) else list(only)
+    patterns, columns = texts(only, "--only"), by_text(columns, "--map")
     selected = None if select is None else str(select)
-    options = LogOptions(columns or {}, *times, replay, patterns, selected, axes)
+    options = LogOptions(columns, *times, replay, patterns, selected, axes)
     runner = ReplayRunner(engine_of, redesign)
     study = LogComparison(run if isinstance(run, Flight) else load(run), logs, options, fit, runner)
-    with claim_comparison_folder(out, bool(study.parameters), force) as folder:
+    with claim_comparison_folder(out, bool(study.parameters), study.inputs, force) as folder:
         result = Comparison(**vars(study.solve()))
         if folder:
             result._write(folder, force)

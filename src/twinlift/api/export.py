@@ -8,7 +8,9 @@ from typing import Any
 from twinlift.api.flights import flight_of
 from twinlift.api.scenarios import load
 from twinlift.errors import InputError, suggestion
+from twinlift.files import refuse_input
 from twinlift.readers.model.library import require_mujoco
+from twinlift.scenario.writing import files_read
 from twinlift.sim.records import exports
 
 _SCENARIO_WRITERS = {
@@ -33,5 +35,7 @@ def export(kind: str, source: Any, out: str | Path, *, force: bool = False, **op
     writer = _RUN_WRITERS.get(kind) or resolve_name(f"twinlift.interop.{_SCENARIO_WRITERS[kind]}")
     for option in options.keys() - signature(writer).parameters:
         raise InputError(f"this has no effect on `export {kind}`. Leave it out", option)
-    subject: Any = flight_of(source) if kind in _RUN_WRITERS else load(source)
-    return writer(subject, Path(out), force, **options)
+    if kind in _RUN_WRITERS:
+        return writer(flight_of(source), Path(out), force)
+    refuse_input(out, files_read(scenario := load(source)))
+    return writer(scenario, Path(out), force, **options)

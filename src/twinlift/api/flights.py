@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeGuard
 
 from twinlift.api.scenarios import Source, engine_of, load
+from twinlift.errors import texts
 from twinlift.scenario.document import built_ins
 from twinlift.scenario.scenario import Scenario
 from twinlift.sim.external import External, Function
@@ -52,7 +53,9 @@ class Flight(Record):
         from twinlift.views.report import chosen
         from twinlift.views.signals import Signals
 
-        return figure(chosen({self.name: Signals(self, between)}, names), out, force)
+        return figure(
+            chosen({self.name: Signals(self, between)}, texts(names, "names")), out, force
+        )
 
     def _repr_html_(self) -> str:
         from twinlift.views.report import page

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable
 
 from twinlift.api.scenarios import Source, load
-from twinlift.errors import InputError
+from twinlift.errors import InputError, texts
 from twinlift.studies.gradients.single import Gradient, gradient_of
 from twinlift.studies.trims.gradient import trim_gradient
 from twinlift.studies.trims.metrics import TrimMetric, refuse_conditions
@@ -24,7 +24,9 @@ def gradient(
     jumps gives a warning, and a flight that is chaotic raises `TwinliftError`.
     A metric such as `trim.power` is one of the trim at this `speed` and `climb`.
     """
-    if not (keys := [keys] if isinstance(keys, str) else list(keys)):
+    if not isinstance(metric, str):
+        raise InputError(f"expected the name of one metric, not {metric!r}", "--metric")
+    if not (keys := texts(keys, "--key")):
         raise InputError("name at least one key, such as body.mass", "--key")
     if TrimMetric.parse(metric):
         return trim_gradient(load(scenario), metric, keys, speed, climb)

@@ -9,10 +9,11 @@ import numpy as np
 
 from twinlift.api.plottable import Plottable
 from twinlift.api.scenarios import Source, load
-from twinlift.errors import InputError, optional, suggestion
+from twinlift.errors import InputError, by_text, optional, suggestion
 from twinlift.kernel import Array
 from twinlift.plant.beat_model import BeatMeans, beat_means
-from twinlift.plant.equilibrium import Equilibrium
+from twinlift.plant.equilibrium import Equilibrium, Flying
+from twinlift.scenario.scenario import Scenario
 from twinlift.sim.records.exports import write_mat
 from twinlift.studies.derivatives import Derivatives, derivatives_of
 from twinlift.studies.linearization import Analysis, analyse, flight_at, holding, trim_of
@@ -145,7 +146,7 @@ def linearize(
     another trim, as for `trim`, and leaves the controller out.
     """
     scenario = load(scenario)
-    analysis = analyse(scenario, holding(scenario, flight_at(scenario, speed, climb), hold or {}))
+    analysis = analyse(scenario, _asked(scenario, speed, climb, hold))
     stability = derivatives_of(scenario.vehicle, analysis.trim.state, analysis.trim.commands)
     means = beat_means(scenario.vehicle, analysis.trim) if analysis.model.period else None
     return Linearization(**vars(analysis), stability=stability, means=means)
@@ -164,4 +165,13 @@ def trim(
     If no trim exists, a `TwinliftError` says what cannot be balanced and how to correct it.
     """
     scenario = load(scenario)
-    return trim_of(scenario, holding(scenario, flight_at(scenario, speed, climb), hold or {}))
+    return trim_of(scenario, _asked(scenario, speed, climb, hold))
+
+
+def _asked(
+    scenario: Scenario,
+    speed: float | str | None,
+    climb: float | str,
+    hold: Mapping[str, Any] | None,
+) -> Flying:
+    return holding(scenario, flight_at(scenario, speed, climb), by_text(hold, "--hold"))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from twinlift.api.scenarios import Source, load
+from twinlift.errors import by_text, texts
 from twinlift.scenario.scenario import Scenario
 from twinlift.sim.flying import Progress
 from twinlift.studies.optimization.measures import Conditions
@@ -65,8 +66,9 @@ def optimize(
     expression in the chosen ones. `speed` and `climb` are those of the metrics that begin with
     `trim.`. Ctrl-C ends the search, and keeps its best design.
     """
-    constraints = [subject_to] if isinstance(subject_to, str) else subject_to
-    goal = Goal(minimize, maximize, constraints, tie or {})
+    goal = Goal(minimize, maximize, texts(subject_to, "--subject-to"), by_text(tie, "--tie"))
     conditions = Conditions(speed, climb, accept_failures=accept_failures)
-    optimiser = Optimiser(load(scenario), vary, goal, conditions, runs, evaluations)
+    optimiser = Optimiser(
+        load(scenario), by_text(vary, "--vary"), goal, conditions, runs, evaluations
+    )
     return Optimum(*optimiser.run(out, force, progress))

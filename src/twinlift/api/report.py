@@ -6,7 +6,8 @@ from pathlib import Path
 from twinlift.api.flights import Flight, flight_of
 from twinlift.api.sweep import Sweep, sweep
 from twinlift.api.sweep_reports import SweepView
-from twinlift.errors import InputError, command_line
+from twinlift.errors import InputError, command_line, texts
+from twinlift.files import refuse_input
 from twinlift.studies.sweeps.comparison import MOST_GROUPS
 from twinlift.studies.sweeps.store import is_finished, is_sweep
 from twinlift.views.labels import labelled
@@ -31,11 +32,15 @@ def report(
     For sweeps, `plots` are metrics, and `by` and `against` are as in `Sweep.plot`. `out` may also
     be .tex for a table of the comparison, or .csv for the rows.
     """
+    plots, labels = texts(plots, "--plot"), texts(labels, "--label")
     flights = [run for run in runs if not isinstance(run, Sweep) and not is_sweep(run)]
     if len(flights) == len(runs):
         if by or against:
             raise InputError("this is for a sweep", "--by" if by else "--against")
-        return make_report(list(map(flight_of, flights)), out, plots, between, labels, force)
+        opened = list(map(flight_of, flights))
+        if out is not None:
+            refuse_input(out, (file for flight in opened for file in flight.files))
+        return make_report(opened, out, plots, between, labels, force)
     if flights or between:
         raise InputError(
             "a sweep keeps no log against time. To plot or overlay one of its runs, fly that "
@@ -44,7 +49,7 @@ def report(
     if len(runs) > MOST_GROUPS:
         raise InputError(f"name from 1 to {MOST_GROUPS} sweeps, not {len(runs)}")
     sweeps = [run if isinstance(run, Sweep) else _finished_sweep(Path(str(run))) for run in runs]
-    named = labelled(sweeps, [labels] if isinstance(labels, str) else labels)
+    named = labelled(sweeps, labels)
     view = SweepView(dict(named), plots, by, against)
     whole = len(sweeps) == 1 and not (plots or by or against)
     if whole and Path(out or "a.html").suffix.lower() == ".html":

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from twinlift import files
 from twinlift.control import CONTROLLERS
+from twinlift.errors import by_text
 from twinlift.readers.model.library import require_mujoco
 from twinlift.scenario.scenario import Scenario
 from twinlift.sim.engine import NATIVE, Engine
@@ -20,7 +21,7 @@ Source: TypeAlias = Scenario | str | Path | Mapping[str, Any]
 
 def load(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario:
     """Read and check a scenario, and apply `overrides`, which maps dotted keys to values."""
-    return with_stated_design(read_scenario(source, overrides or {}), engine_of)
+    return with_stated_design(read_scenario(source, by_text(overrides, "--set")), engine_of)
 
 
 def new(file: str | Path, source: Source = "bicopter", *, force: bool = False) -> Path:
@@ -28,7 +29,7 @@ def new(file: str | Path, source: Source = "bicopter", *, force: bool = False) -
 
     A `file` that ends in `.py` gets a plug-in instead: a control law that is named after the file.
     """
-    from twinlift.scenario.writing import to_toml
+    from twinlift.scenario.writing import claim_beside, to_toml
 
     if Path(file).suffix.lower() == ".py":
         return files.write_text(file, _starter_law(Path(file)), force)
@@ -38,7 +39,7 @@ def new(file: str | Path, source: Source = "bicopter", *, force: bool = False) -
         "World axes are north, east, down. Body axes are forward, right, down.\n"
         'Write a quantity with its unit, as in "8.5 kg", or as a bare SI number.'
     )
-    return files.write_text(file, to_toml(scenario, heading), force)
+    return files.write_text(claim_beside(scenario, file, force), to_toml(scenario, heading), force)
 
 
 def starter_kind(file: Path) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from twinlift import files
 from twinlift.api.flights import Flight, simulate
 from twinlift.api.scenarios import Source, load
-from twinlift.errors import InputError
+from twinlift.errors import InputError, by_text
 from twinlift.sim.flying import Progress
 from twinlift.sim.records.folder import REPORT, RUNS
 from twinlift.studies.sweeps.failures import DIAGNOSED
@@ -120,7 +120,9 @@ def sweep(
         if is_finished(folder := Path(str(scenario))):
             return Sweep(Stored.read(folder), folder / RUNS)
         return fly_into_folder(None, folder, force, scheduling, finish)
-    study = Study.of(load(scenario), vary or {}, runs, redesign, precision or "float64")
+    study = Study.of(
+        load(scenario), by_text(vary, "--vary"), runs, redesign, precision or "float64"
+    )
     if out is None:
         return Sweep(study, fly_in_memory(study, scheduling))
     return fly_into_folder(study, Path(out), force, scheduling, finish)

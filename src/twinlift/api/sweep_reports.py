@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from twinlift import files
-from twinlift.errors import InputError, suggestion
+from twinlift.errors import InputError, suggestion, texts
 from twinlift.studies.sweeps.axes import Axis
 from twinlift.studies.sweeps.comparison import MOST_GROUPS, compare, pairs_of
 from twinlift.studies.sweeps.results import Results
@@ -122,9 +122,7 @@ class SweepView:
 
     @property
     def names(self) -> list[str]:
-        return self.compared.metrics(
-            [self.metrics] if isinstance(self.metrics, str) else self.metrics
-        )
+        return self.compared.metrics(texts(self.metrics, "metrics"))
 
     def charts(self) -> list[Chart]:
         if not (key := self._along):
@@ -162,8 +160,15 @@ class SweepView:
         except pa.ArrowTypeError as error:
             raise InputError(f"these sweeps do not fit one table: {error}") from None
 
+    def _refuse_input(self, path: str | Path) -> None:
+        """A saved sweep lists its data files, with those that it varies, and holds copies."""
+        for runs in self.sweeps.values():
+            for name, held in runs.about.get("files", {}).items():
+                files.refuse_input(path, [Path(held["source"]), Path(runs.folder or "", name)])
+
     def save(self, path: str | Path, force: bool = False) -> Path:
         """Write what the suffix names: a page, a figure, a LaTeX table, or the rows as CSV."""
+        self._refuse_input(path)
         match (target := claim_export(path, force)).suffix.lower():
             case ".csv":
                 self.to_csv(target, force)
@@ -176,6 +181,7 @@ class SweepView:
         return target
 
     def to_csv(self, path: str | Path, force: bool = False) -> Path:
+        self._refuse_input(path)
         sweep_exports.write_csv(self._rows(), self._units, target := files.claim(path, force))
         return target
 

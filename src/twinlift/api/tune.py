@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from twinlift.api.scenarios import Source, load
+from twinlift.errors import by_text, texts
 from twinlift.sim.flying import Progress
 from twinlift.studies.tuning import Tuning, tune_gains
 
@@ -27,11 +28,10 @@ def tune(
     `gains` are keys or patterns, such as `"control.horizontal.*_p"`; `vary` is as for `sweep`;
     `gain_margin` is in dB. The summary tests the result on the same number of new flights.
     """
-    patterns = [gains] if isinstance(gains, str) else gains
     return tune_gains(
         load(scenario),
-        patterns,
-        vary,
+        texts(gains, "--gain"),
+        by_text(vary, "--vary"),
         runs,
         gain_margin,
         phase_margin,

@@ -9,6 +9,7 @@ from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
+from twinlift.cli.output import say
 from twinlift.cli.plugins import without_plugins
 from twinlift.errors import InputError, TwinliftError
 from twinlift.sim.interrupts import stopped_by, termination_as_interrupt
@@ -69,11 +70,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(app(without_plugins(arguments), exit_on_error=False, print_error=False) or 0)
     except (TwinliftError, CycloptsError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        say(f"error: {error}", sys.stderr)
         if "--json" in arguments:
             place = {"file": error.file, "key": error.key} if isinstance(error, InputError) else {}
-            print(json.dumps({"error": str(error), **place}))
+            say(json.dumps({"error": str(error), **place}), sys.stdout)
         return 2 if isinstance(error, InputError | CycloptsError) else 1
     except KeyboardInterrupt:
-        print(f"Stopped by {stopped_by()}.", file=sys.stderr)
+        say(f"Stopped by {stopped_by()}.", sys.stderr)
         return 1

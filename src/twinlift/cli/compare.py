@@ -66,7 +66,7 @@ def command(
     options |= {"only": only, "select": select, "axes": axes}
     options |= {"out": out, "force": force}
     with ProgressBar("Fitting" if fit else "Comparing"):
-        result = plotted(lambda: compare(source, *logs, **options), plot, force)
+        result = plotted(lambda: compare(source, *logs, **options), source, plot, force)
         folder, summary = out or result.save(new_folder("compare")), result.summary
     show(summary | {"folder": str(folder)}, lambda: describe(summary, folder), as_json)
     return 0 if result.succeeded else 1

@@ -69,6 +69,7 @@ def command(
                 force=force,
                 progress=progress,
             ),
+            loaded,
             plot,
             force,
         ).summary

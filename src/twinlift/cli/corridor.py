@@ -39,7 +39,7 @@ def command(
     loaded = scenario_from(scenario, settings)
     with ProgressBar("Trimming") as progress:
         grid = (max_speed, speed_step, tilt_step, max_pitch)
-        result = plotted(lambda: corridor(loaded, *grid, progress=progress), plot, force)
+        result = plotted(lambda: corridor(loaded, *grid, progress=progress), loaded, plot, force)
     show(result.summary, lambda: _describe(result), as_json)
     return 0 if result.succeeded else 1
 

@@ -35,7 +35,7 @@ def command(
     """
     loaded = scenario_from(scenario, settings)
     with ProgressBar("Identifying"):
-        summary = plotted(lambda: identify(loaded, out, force=force), plot, force).summary
+        summary = plotted(lambda: identify(loaded, out, force=force), loaded, plot, force).summary
     show(summary, lambda: _describe(summary), as_json)
 
 

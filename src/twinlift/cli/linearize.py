@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from twinlift import files
 from twinlift.api.linearize import Linearization, linearize
 from twinlift.cli.options import (
     AsJson,
@@ -19,6 +18,7 @@ from twinlift.cli.options import (
 from twinlift.cli.output import ProgressBar, aligned, show
 from twinlift.cli.trim import Climb, Hold, Speed
 from twinlift.control.analysis.steady_flight import SteadyFlight
+from twinlift.scenario.writing import claim_beside
 from twinlift.studies.derivatives import COEFFICIENTS, FLOWS, LOADS, MOTIONS, Derivatives
 from twinlift.studies.margins import Margins
 from twinlift.studies.modes import Mode
@@ -44,13 +44,11 @@ def command(
     Args:
         out: Save A, B, C, D and the names of the states and inputs in this .mat file.
     """
-    held = overrides(hold, "--hold")
+    loaded, held = scenario_from(scenario, settings), overrides(hold, "--hold")
     if out:
-        files.claim(out, force)
+        claim_beside(loaded, out, force)
     with ProgressBar("Linearising"):
-        result = plotted(
-            lambda: linearize(scenario_from(scenario, settings), speed, climb, held), plot, force
-        )
+        result = plotted(lambda: linearize(loaded, speed, climb, held), loaded, plot, force)
     if out:
         result.save(out, force=force)
     show(result.summary, lambda: _describe(result), as_json)

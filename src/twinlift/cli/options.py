@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from cyclopts import Parameter
 
-from twinlift.api.scenarios import load
+from twinlift.api.scenarios import Source, load
 from twinlift.errors import InputError
 from twinlift.scenario.document import parse_value
 from twinlift.scenario.scenario import Scenario
@@ -50,13 +50,14 @@ PlotFile = Annotated[
 Result = TypeVar("Result", bound="Plottable")
 
 
-def plotted(work: Callable[[], Result], file: Path | None, force: bool) -> Result:
+def plotted(work: Callable[[], Result], source: Source, file: Path | None, force: bool) -> Result:
     """Do the work and save its plot. The file is checked before the work starts."""
     if file is None:
         return work()
+    from twinlift.scenario.writing import claim_beside
     from twinlift.views.output import claim_picture, save
 
-    claim_picture(file, force)
+    claim_beside(load(source), claim_picture(file, force), force)
     result = work()
     save(result.charts(), file, force)
     return result

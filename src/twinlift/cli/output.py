@@ -1,12 +1,14 @@
 """What a command prints: its progress on standard error, and its result as text or JSON."""
 
+import errno
 import json
 import math
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from threading import Event, Thread
-from typing import Any
+from typing import Any, TextIO
 
 _BAR_AFTER, _BAR_EVERY = 0.5, 0.1
 _LINE_AFTER, _LINE_EVERY = 5.0, 15.0
@@ -52,7 +54,7 @@ class ProgressBar(Thread):
     def _print_lines(self) -> None:
         wait = _LINE_AFTER
         while not self._finished.wait(wait):
-            print(self._text(), file=sys.stderr, flush=True)
+            say(self._text(), sys.stderr)
             wait = _LINE_EVERY
 
     def _draw_bar(self) -> None:
@@ -69,7 +71,18 @@ class ProgressBar(Thread):
 
 
 def show(summary: Mapping[str, Any], text: Callable[[], str], as_json: bool) -> None:
-    print(json.dumps(summary, allow_nan=False) if as_json else text())
+    say(json.dumps(summary, allow_nan=False) if as_json else text(), sys.stdout)
+
+
+def say(text: str, stream: TextIO) -> None:
+    """Print a line. A reader that has left, as `head` does, is no failure of the command."""
+    try:
+        print(text, file=stream, flush=True)
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows gives the second.
+            raise
+        # Python flushes the stream once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def degrees(angle: float) -> str:

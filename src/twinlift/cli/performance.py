@@ -38,7 +38,7 @@ def command(
     loaded = scenario_from(scenario, settings)
     with ProgressBar("Trimming") as progress:
         grid = (max_speed, speed_step, max_pitch)
-        result = plotted(lambda: performance(loaded, *grid, progress=progress), plot, force)
+        result = plotted(lambda: performance(loaded, *grid, progress=progress), loaded, plot, force)
     show(result.summary, lambda: _describe(result), as_json)
 
 

@@ -1,6 +1,5 @@
 """`twinlift view`."""
 
-import sys
 from contextlib import suppress
 
 from twinlift.api.view import view
@@ -30,5 +29,4 @@ def command(
     chosen = scenario_from(source, settings) if settings else source
     with view(chosen, host=host, port=port, browser=browser) as shown, suppress(KeyboardInterrupt):
         show(shown.summary, lambda: f"Watch at {shown.url} and stop with Ctrl-C.", as_json)
-        sys.stdout.flush()
         shown.wait()

@@ -115,6 +115,8 @@ class Document:
 
 def read_document(source: str | Path | Mapping[str, Any]) -> Document:
     """Read a built-in's name, a path or a dict, with all that it extends."""
+    if not isinstance(source, str | os.PathLike | Mapping):
+        raise InputError(f"expected a built-in's name, a path or a dict, not {source!r}")
     if isinstance(source, Mapping):
         nesting.check_depth(source)
         path, label, data = Path(_IN_PYTHON), _IN_PYTHON, _plain(source)

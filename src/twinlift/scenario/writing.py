@@ -1,14 +1,14 @@
 """Write a scenario as a TOML file that stands alone, with each key explained."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_origin
 
 import tomlkit
 
 from twinlift.assembly import PARTS
-from twinlift.errors import InputError
-from twinlift.files import claim
+from twinlift.files import claim, refuse_input
 from twinlift.scenario.document import FORMAT, files_in
 from twinlift.scenario.metrics import Metric
 from twinlift.scenario.scenario import TABLES, Scenario
@@ -21,12 +21,19 @@ _CHOICES = {
 }
 
 
+def files_read(scenario: Scenario) -> Iterator[Path]:
+    """Its own files, its data, a model's meshes, and the code of its parts and its controller."""
+    yield from (*scenario.document.files, *map(Path, files_in(scenario.document.data)))
+    for part in scenario.parts.values():
+        yield from part.included_files()
+    for table in (*scenario.parts.values(), scenario.control):
+        if code := getattr(sys.modules.get(type(table).__module__), "__file__", None):
+            yield Path(code)
+
+
 def claim_beside(scenario: Scenario, path: str | Path, force: bool) -> Path:
-    """Claim a file for a changed copy. Even with `force`, it may not be one that was read."""
-    read = [*scenario.document.files, *map(Path, files_in(scenario.document.data))]
-    if Path(path).exists() and any(file.exists() and file.samefile(path) for file in read):
-        cause = "the scenario is read from this file, so it is not overwritten. Choose another name"
-        raise InputError(cause, file=path)
+    """Claim a file for a result of this scenario. It may not be one that was read."""
+    refuse_input(path, files_read(scenario))
     return claim(path, force)
 
 

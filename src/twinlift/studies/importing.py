@@ -20,7 +20,7 @@ from twinlift.readers.model.robot import Robot, body_axes
 from twinlift.readers.model.xacro import expand, is_template
 from twinlift.scenario.document import Document
 from twinlift.scenario.scenario import Scenario
-from twinlift.scenario.writing import to_toml
+from twinlift.scenario.writing import claim_beside, to_toml
 from twinlift.studies.gazebo_parts import forward_axis, possible_inertias, proposal
 from twinlift.studies.proposal import proposed_axes
 
@@ -46,7 +46,7 @@ def import_scenario(
     path: Path, out: Path, overrides: Keys, arguments: Mapping[str, str], force: bool
 ) -> Imported:
     path = (model_in(path) or [path])[-1] if path.is_dir() else path
-    _refuse_same(path, out)
+    files.refuse_input(out, [path])
     target = files.claim(out, force)
     if not is_template(read_xml(path), path):
         if arguments:
@@ -56,7 +56,7 @@ def import_scenario(
     suffix, text = expand(path, arguments, target.absolute().parent)
     alone = target.suffix.lower() == suffix
     expanded = target if alone else target.with_name(f"{target.stem}.expanded{suffix}")
-    _refuse_same(path, expanded)
+    files.refuse_input(expanded, [path])
     with files.replacing(files.claim(expanded, force)) as draft:
         draft.write_text(text, encoding="utf-8")
         try:
@@ -68,11 +68,6 @@ def import_scenario(
     if alone:
         return Imported(target, scenario, {"file": str(target)} | summary)
     return _write(scenario, summary, expanded, target, force)
-
-
-def _refuse_same(model: Path, out: Path) -> None:
-    if out.exists() and model.exists() and model.samefile(out):
-        raise InputError("this is the model itself. Name a new .toml file", file=out)
 
 
 def _propose(path: Path, label: Path, overrides: Keys) -> tuple[Scenario, dict[str, Any]]:
@@ -130,6 +125,7 @@ def _write(
     portable.document = Document("", {**data, "model": table})
     heading = [_HEADING.format(name=ascii(model.name))]
     heading += [f"Left out: {ascii(what)[1:-1]}." for what in summary["left_out"]]
+    claim_beside(scenario, target, force)
     files.write_text(target, to_toml(portable, "\n".join(heading)), force)
     return Imported(target, scenario, {"file": str(target)} | summary)
 

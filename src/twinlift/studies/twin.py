@@ -17,7 +17,7 @@ from twinlift.plant.trim import trimmed
 from twinlift.plant.vehicle import Vehicle
 from twinlift.scenario.document import Document
 from twinlift.scenario.scenario import Scenario
-from twinlift.scenario.writing import to_toml
+from twinlift.scenario.writing import claim_beside, to_toml
 from twinlift.studies.identification import LoadIdentification, twin_tables
 
 _KEPT = ("world", "air", "wingbeat", "drag", "gear", "sensors", "estimator", "initial")
@@ -36,7 +36,7 @@ class TwinFit:
 
 def fit_twin(scenario: Scenario, out: str | Path | None, force: bool) -> TwinFit:
     if out is not None:
-        files.claim(out, force)
+        claim_beside(scenario, out, force)
     with scenario.naming_files():
         rig = LoadIdentification(without_wind(scenario.vehicle.freed))
     data = twin_tables(rig) | _carried_over(scenario)

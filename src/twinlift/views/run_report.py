@@ -45,11 +45,11 @@ def make_report(
 ) -> Report:
     if not 0 < len(runs) <= _MOST_RUNS:
         raise InputError(f"name from 1 to {_MOST_RUNS} runs, not {len(runs)}")
-    flights = labelled(runs, [labels] if isinstance(labels, str) else labels)
+    flights = labelled(runs, labels)
     target = None if out is None else output.claim_picture(out, force)
     if plots or between or (target and target.suffix.lower() != ".html"):
         signals = {label: Signals(flight, between) for label, flight in flights.items()}
-        charts = chosen(signals, [plots] if isinstance(plots, str) else plots)
+        charts = chosen(signals, plots)
         made = Page(", ".join(flights)).plots([charts])
         if target:
             output.save(charts, target, force)

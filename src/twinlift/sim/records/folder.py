@@ -62,6 +62,12 @@ class Folder:
             cause = f"it holds a {kind} already. Choose another folder, or pass --force"
             raise InputError(cause, file=self.path)
 
+    def hold(self, data: copies.Copies) -> None:
+        """Copy a new record's data files here. None may be a file that the record replaces."""
+        for name in _NAMES:
+            files.refuse_input(self.path / name, (copy.source for copy in data.held.values()))
+        data.write(self.path)
+
     @contextmanager
     def new_head(self, head: str, beside: Iterable[str] = ()) -> Iterator[Path]:
         """Yield a draft of a new head. Then the old record, and the files `beside`, move aside."""

@@ -37,6 +37,7 @@ def _of_run(path: Path, overrides: Mapping[str, Any]) -> Scenario:
     record = storage.read(path)
     with naming_plugins(record.about, record.home):
         document = stored_document(record.about, record.home, record.summary["step"])
+        document = replace(document, files=record.files)
         if controller := record.about.get("controller"):
             name, file = controller["name"], controller["file"]
             flown_by = "a board" if "link" in record.summary else f"the function {name}"

@@ -121,6 +121,8 @@ class Record(Mapping[str, Array]):
     folder: Path | None = None
     """Where it was last saved or read."""
     known_vehicle: Vehicle | None = None
+    files: tuple[Path, ...] = ()
+    """Those that it is read from."""
 
     @property
     def succeeded(self) -> bool:

@@ -35,7 +35,7 @@ class Recorder:
         self.log = Log(len(units), rows, self._journal.add)
         self._flown = flown_toml(scenario, about)
         self._replacing = False
-        copies.write(folder.path)
+        folder.hold(copies)
 
     def checkpoint(self, flyer: Flyer) -> None:
         if not self._journal.due:

@@ -62,7 +62,7 @@ def save(record: Record, folder: Folder) -> None:
         about = provenance(scenario, None, copies) | {"versions": about["versions"]}
         stated = Document("", {k: v for k, v in about["scenario"].items() if k != "format"})
         about["derived"] = stated_step(stated, record.summary["step"]).derived
-    copies.write(folder.path)
+    folder.hold(copies)
     with folder.new_head(LOG) as draft:
         write_log(draft, record.units, [[record[name] for name in record]], about, record.summary)
     folder.tidy(about["files"])
@@ -90,6 +90,8 @@ def read(path: str | Path) -> Record:
     record = _read_journal(path) if path.suffix == ".journal" else _read_log(path)
     version_of(record.about.get("format"), path)
     record.folder, record.home = path.parent, path.absolute().parent
+    names = (path.name, SUMMARY, *record.about.get("files", ()))
+    record.files = tuple(record.home / name for name in names)
     return record
 
 

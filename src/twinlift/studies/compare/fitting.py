@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from twinlift.errors import InputError, TwinliftError, blaming
+from twinlift.errors import InputError, TwinliftError, blaming, texts
 from twinlift.kernel import Array
 from twinlift.scenario.perturbations import PREFIX
 from twinlift.scenario.scenario import Scenario
@@ -35,8 +35,8 @@ variation, or could move a value by the second share of its size."""
 
 def parameters_of(scenario: Scenario, fit: Iterable[str] | Mapping[str, Any]) -> list[Parameter]:
     """`fit` lists keys, or maps them to starting values. The default is the scenario's value."""
-    fit = [fit] if isinstance(fit, str) else fit
-    starts = fit if isinstance(fit, Mapping) else dict.fromkeys(fit)
+    names = texts(fit, "--fit")
+    starts = fit if isinstance(fit, Mapping) else dict.fromkeys(names)
     keys = {key: start for k, start in starts.items() for key in scenario.document.expand(k)}
     if len(keys) > _MAX_KEYS:
         raise InputError(f"{len(keys)} keys are past the limit of {_MAX_KEYS}", "--fit")

@@ -13,7 +13,7 @@ from twinlift import files
 from twinlift.errors import InputError
 from twinlift.readers.logs import ColumnStore
 from twinlift.scenario.scenario import Scenario
-from twinlift.scenario.writing import to_toml
+from twinlift.scenario.writing import files_read, to_toml
 from twinlift.sim.plan import plan_of
 from twinlift.sim.records.folder import locked
 from twinlift.sim.records.record import Record
@@ -36,6 +36,7 @@ class ComparisonResult:
     """One for each log. Its `pairs` hold each signal's measured and simulated values, in SI."""
     fitted: Scenario | None
     """The scenario with the fitted values, or None if the logs gave nothing to fit."""
+    inputs: Sequence[Path]
 
     @property
     def succeeded(self) -> bool:
@@ -57,7 +58,7 @@ class ComparisonResult:
 
 @contextmanager
 def claim_comparison_folder(
-    out: str | Path | None, fit: bool, force: bool
+    out: str | Path | None, fit: bool, inputs: Sequence[Path], force: bool
 ) -> Iterator[Path | None]:
     """Lock the folder of a comparison, if it has one, and check that its files may be written."""
     if out is None:
@@ -65,6 +66,7 @@ def claim_comparison_folder(
         return
     with locked(out):
         for name in (PAGE, _SUMMARY, *[_FITTED] * fit):
+            files.refuse_input(Path(out, name), inputs)
             files.claim(Path(out, name), force)
         yield Path(out)
 
@@ -89,6 +91,7 @@ class LogComparison:
         self._record = run if isinstance(run, Record) and not self.parameters else None
         self._options = options if self._record is None else replace(options, replay=False)
         self._logs, self._runner = [Path(log) for log in logs], runner
+        self.inputs = [*self._logs, *files_read(self._scenario)]
 
     def solve(self) -> ComparisonResult:
         scenario, runner, record = self._scenario, self._runner, self._record
@@ -111,7 +114,7 @@ class LogComparison:
         endings = [ending for _, ending in flown]
         summary = summary_of(scenario.name, overlays, endings, units, fit, before)
         fitted = runner.varied(scenario, values) if fit and fit.informative else None
-        return ComparisonResult(summary, overlays, fitted)
+        return ComparisonResult(summary, overlays, fitted, self.inputs)
 
     def _errors_at_start(self, case: Case) -> dict[str, float]:
         """The RMS error of each signal, with the values from which the fit started."""

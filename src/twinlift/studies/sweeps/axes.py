@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from twinlift.errors import InputError, suggestion
+from twinlift.errors import InputError, by_text, suggestion
 from twinlift.kernel import Array
 from twinlift.plant.equilibrium import Flying
 from twinlift.scenario.document import parse_value
@@ -70,7 +70,7 @@ class Axis:
 def axes_of(scenario: Scenario, vary: Mapping[str, Any]) -> tuple[Axis, ...]:
     """An axis for each key, for each part that a `*` stands for, and for each component drawn."""
     axes: dict[tuple[str, ...], Axis] = {}
-    for pattern, spec in vary.items():
+    for pattern, spec in by_text(vary, "--vary").items():
         for key in scenario.document.expand(pattern):
             try:
                 found = _axes(scenario, key, *_parse(spec))

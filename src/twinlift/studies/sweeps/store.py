@@ -62,7 +62,7 @@ class Store:
             cause = "another sweep is unfinished here. Choose another folder, or pass --force"
             raise InputError(cause, file=self.folder)
         self._locked.claim((STUDY, SUMMARY, REPORT, RUNS), force)
-        copies.write(self.folder)
+        self._locked.hold(copies)
         with self._locked.new_head(STUDY, beside=(SUMMARY, JOINED, RUNS)) as draft:
             draft.write_text(new.text, encoding="utf-8")
         self.stored = new
@@ -78,7 +78,7 @@ class Store:
     def _restart(self) -> None:
         """Start again, because one table must not mix rows from two versions of the code."""
         self.stored = Stored.of(self.stored.study, self.folder, copies := Copies())
-        copies.write(self.folder)
+        self._locked.hold(copies)
         with files.replacing(self.folder / STUDY) as draft:
             draft.write_text(self.stored.text, encoding="utf-8")
             if self.path.is_dir():

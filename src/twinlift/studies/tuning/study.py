@@ -12,7 +12,7 @@ from twinlift import files
 from twinlift.errors import InputError
 from twinlift.kernel import Array
 from twinlift.scenario.scenario import Scenario
-from twinlift.scenario.writing import to_toml
+from twinlift.scenario.writing import claim_beside, to_toml
 from twinlift.schema import Quantity
 from twinlift.sim.flying import Progress
 from twinlift.sim.plan import plan_of
@@ -51,7 +51,7 @@ def tune_gains(
     )
     Quantity(at_least=1, at_most=_MAX_RUNS).argument(runs, "--runs")
     if out is not None:
-        files.claim(out, force)
+        claim_beside(scenario, out, force)
     if not any(name.startswith("position.") for name in plan_of(scenario).law.setpoints):
         cause = "tuning needs a controller that follows a position"
         raise InputError(cause, "control", scenario.document.source)
