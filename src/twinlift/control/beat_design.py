@@ -12,7 +12,7 @@ from twinlift.kernel import Array
 from twinlift.plant.beat_model import BeatModel
 from twinlift.schema import Quantity, Table, key
 
-_TYPICAL_TILT = 0.1
+TYPICAL_TILT = 0.1
 _STEADY_HEADROOM = 0.75
 """The part of each command's headroom that steady flight may use. The rest stabilises it."""
 _MAX_TILT = 0.5
@@ -45,7 +45,7 @@ class LqrDesign:
     @cached_property
     def regulator(self) -> Regulator:
         """The default tolerances are the sizes in a small tilt, made at the bandwidth."""
-        model, given, omega, tilt = self.model, self.tolerance, self.bandwidth, _TYPICAL_TILT
+        model, given, omega, tilt = self.model, self.tolerance, self.bandwidth, TYPICAL_TILT
         acceleration = self.gravity * tilt
         sizes = [given.position or 0.8 * acceleration / omega**2] * 3
         sizes += [given.tilt or tilt] * 2 + [given.heading or 2 * tilt]

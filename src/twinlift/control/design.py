@@ -39,8 +39,8 @@ def operating_points(
     """
     schedule = schedule_of(airframe_of(vehicle, hover.position)) if vehicle.fixed_wings else None
     if schedule and airspeeds is None:
-        speeds, known = (ratio * schedule.wing.speed for ratio in _CORRIDOR), schedule.trims
-        trims = {v: known[min(known, key=lambda k: abs(k - v))] for v in speeds}
+        speeds = (ratio * schedule.wing.speed for ratio in _CORRIDOR)
+        trims = {v: schedule.nearest_trim(v) for v in speeds}
     else:
         north, east, down = Flying(position=hover.position).wind(vehicle).tolist()
         trim = schedule.trim if schedule else partial(equilibrium, vehicle)

@@ -7,6 +7,7 @@ import casadi as ca
 
 from twinlift.control.law import Law
 from twinlift.kernel import Expr
+from twinlift.kernel.block import Block
 from twinlift.mechanics.rotation import clamp, norm
 from twinlift.schema import Quantity, Table
 
@@ -60,10 +61,37 @@ def has_landed(law: Law, name: str, grounded: Expr) -> Expr:
     return law.update(landed, law.wanted("landing") * ca.logic_or(landed, grounded))
 
 
+def on_ground(block: Block) -> Expr:
+    """It is 0 for a vehicle with no landing gear."""
+    return block.measure("on_ground") if block.offers("on_ground") else 0
+
+
+def is_valid(block: Block, estimate: str) -> Expr:
+    """Whether the estimator, if there is one, trusts its `position`, `airspeed` or `heading`."""
+    signal = f"estimator.{estimate}_valid"
+    return block.measure(signal) if block.offers(signal) else 1
+
+
+def countdown(block: Block, name: str, every: int) -> tuple[Expr, Expr]:
+    """The ticks to wait for the first of `every` ticks, and whether this is that one."""
+    wait = block.state(name)
+    block.update(wait, ca.if_else(due := wait < 0.5, every - 1, wait - 1))
+    return wait, due
+
+
+def lag_step(block: Block, state: Expr, value: Expr, lag: Expr) -> Expr:
+    """The next state of a first-order lag, by the backward Euler rule."""
+    return state + block.period / (lag + block.period) * (value - state)
+
+
+def low_pass_share(law: Law, lag: Expr) -> Expr:
+    """The share of its error that `low_pass` removes in one tick."""
+    return ca.fmin(law.period / (lag + law.period / 2), 1)
+
+
 def low_pass(
     law: Law, name: str, value: Expr, lag: Expr, components: Iterable[str] = (), unit: str = ""
 ) -> Expr:
     """Filter a value with a first-order low-pass whose time constant is `lag`."""
     state = law.state(name, value, components, unit)
-    alpha = ca.fmin(law.period / (lag + law.period / 2), 1)
-    return law.update(state, state + alpha * (value - state))
+    return law.update(state, state + low_pass_share(law, lag) * (value - state))

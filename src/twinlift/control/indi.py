@@ -5,20 +5,18 @@ acceleration that it wants and the one that it measures. Of the vehicle's model 
 control effectiveness, and on the wing the change of the air's moment within the filter's lag.
 """
 
-from functools import partial
-from typing import Annotated, Literal
+from typing import Literal
 
 import casadi as ca
 
 from twinlift.assembly.assembly import EULER
 from twinlift.control import Law
 from twinlift.control.cascade import Cascade, PositionLoop, RateLoop
-from twinlift.control.gains import limit_norm, low_pass
+from twinlift.control.gains import Gain, as_gains, lag_step, limit_norm, low_pass, low_pass_share
 from twinlift.kernel import Expr, column
 from twinlift.mechanics.rotation import clamp
-from twinlift.schema import Positive, Quantity, Table, key
+from twinlift.schema import Positive, Table, key
 
-_Bandwidth = Annotated[Expr, Quantity("1/s", above=0)]
 _SHARES = (1.0, 1.0, 0.45)
 """Of one over the loop's lag. Where wakes strike a wing, the effectiveness in yaw is uncertain."""
 _REACTION_GAIN = 0.25
@@ -28,9 +26,9 @@ _REACTION_GAIN = 0.25
 class Filters(Table):
     """Bandwidths of the filters on the measured accelerations, and so of disturbance rejection."""
 
-    roll: _Bandwidth = key("About x; by default as high as the lags and the nacelles allow", None)
-    pitch: _Bandwidth = key("About y; the default is found in the same way", None)
-    yaw: _Bandwidth = key("About z; the default is found in the same way", None)
+    roll: Gain = key("About x; by default as high as the lags and the nacelles allow", None)
+    pitch: Gain = key("About y; the default is found in the same way", None)
+    yaw: Gain = key("About z; the default is found in the same way", None)
     horizontal: Positive = key("North and east, as a share of `horizontal.velocity_p`", 0.3)
     vertical: Positive = key("Downward, as a share of `vertical.velocity_p`", 0.3)
 
@@ -62,7 +60,7 @@ class Indi(Cascade):
         feedback = gains.velocity_p * (loop.velocity_error + approach)
         # The loop's integral is the filtered difference of the applied and measured accelerations.
         demand = loop.demand(feedback, bandwidth * (applied - measured - loop.integral))
-        law.update(applied, applied + law.period / (loop.lag + law.period) * (demand - applied))
+        law.update(applied, lag_step(law, applied, demand, loop.lag))
         return demand
 
     def rate_loop(self, law: Law, loop: RateLoop) -> Expr:
@@ -76,7 +74,8 @@ class Indi(Cascade):
         defaults = (
             ca.fmin(share * fastest, most) for share, most in zip(_SHARES, highest, strict=True)
         )
-        bandwidths = column(map(partial(self._bandwidth, law), EULER, defaults))
+        filters = as_gains(law, "filter", self.filter, **dict(zip(EULER, defaults, strict=True)))
+        bandwidths = column(getattr(filters, axis) for axis in EULER)
         before = law.state("indi.rate", loop.rate, EULER, "rad/s")
         measured = loop.inertia @ (law.update(before, loop.rate) - before) / law.period
         measured = low_pass(law, "indi.moment", measured, 1 / bandwidths, EULER, "N*m")
@@ -97,10 +96,6 @@ class Indi(Cascade):
         law.signal("indi.increment", "N*m", in_flight * increment, EULER)
         return ca.if_else(in_flight, loop.present_moment + increment, wanted)
 
-    def _bandwidth(self, law: Law, name: str, default: Expr) -> Expr:
-        given = getattr(self.filter, name)
-        return law.gain(f"filter.{name}", default if given is None else given, "1/s")
-
 
 def _not_yet_passed(law: Law, name: str, change: Expr, earlier: Expr, lag: Expr) -> Expr:
     """A signal less its low-passed value, from its `change` in this tick.
@@ -108,5 +103,5 @@ def _not_yet_passed(law: Law, name: str, change: Expr, earlier: Expr, lag: Expr)
     `earlier` is the same difference for a filter that comes before this one.
     """
     state = law.state(name, None, EULER, "N*m")
-    share = ca.fmin(law.period / (lag + law.period / 2), 1)
+    share = low_pass_share(law, lag)
     return law.update(state, (1 - share) * (state + change) + share * earlier)

@@ -1,6 +1,6 @@
 """A controller is a table of settings that writes a discrete-time control law."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from twinlift.assembly.slips import naming_slips
 from twinlift.control.envelope import Envelope
-from twinlift.control.setpoints import SETPOINTS
+from twinlift.control.setpoints import SETPOINTS, position_setpoints
 from twinlift.errors import InputError, suggestion
 from twinlift.kernel import Expr, column, evaluate
 from twinlift.kernel.block import Block, Rate
@@ -52,6 +52,15 @@ class Law(Block):
         """The value of an expression that is written in the law's gains."""
         self.designed_with |= {symbol.name() for symbol in ca.symvar(ca.SX(expression))}
         return float(evaluate(ca.SX(expression), self.gains.symbols, self.gains.pack({})).item())
+
+    def steady_point(self, measured: Iterable[float], flying: Flying) -> tuple[Expr, list[float]]:
+        """All its symbols, and their values as it starts a straight flight on these readings."""
+        inputs = (self.measured, self.setpoints, self.gains, self.injections, self.memory)
+        symbols, wanted = column(struct.symbols for struct in inputs), position_setpoints(flying)
+        point = [*measured, *(wanted.get(name, 0.0) for name in self.setpoints)]
+        point += [*self.gains.pack(), *self.injections.pack()]
+        starts = evaluate(self.starts, symbols, [*point, *self.memory.pack()])
+        return symbols, [*point, *starts.ravel()]
 
     def check(self, vehicle: Vehicle) -> None:
         """Refuse a finished law that has one of the common slips."""

@@ -7,7 +7,6 @@ import casadi as ca
 import numpy as np
 
 from twinlift.control.law import Controller, Law
-from twinlift.control.setpoints import position_setpoints
 from twinlift.errors import InputError
 from twinlift.kernel import Array, Expr, column, evaluate
 from twinlift.mechanics.rotation import clamp, matrix, norm
@@ -185,11 +184,7 @@ class WingbeatLaw:
         law, flying, known = self._law, model.trim.flying, {**model.trim.state, **model.means}
         states, stored = map(column, zip(*self._states, strict=True))
         means, averaged, _ = map(column, zip(*self._means, strict=True))
-        setpoints = position_setpoints(flying)
-        given = column(s.symbols for s in (law.measured, law.setpoints, law.gains, law.memory))
-        point = [known.get(name, 0.0) for name in law.measured]
-        point += [*(setpoints.get(name, 0.0) for name in law.setpoints), *law.gains.pack()]
-        point += [*evaluate(law.starts, given, [*point, *law.memory.pack()]).ravel()]
+        given, point = law.steady_point([known.get(name, 0.0) for name in law.measured], flying)
         root, sampled = (
             column(law.measured[n] if n in law.measured else ca.SX.sym(n) for n in names)
             for names in (model.means, model.states[RIGID:])

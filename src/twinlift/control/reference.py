@@ -5,7 +5,11 @@ from dataclasses import dataclass
 
 import casadi as ca
 
-from twinlift.control.gains import clip_along, limit_norm
+from twinlift.control.gains import (
+    clip_along,
+    lag_step,
+    limit_norm,
+)
 from twinlift.control.law import Law
 from twinlift.kernel import Expr, column
 from twinlift.mechanics.rotation import norm
@@ -74,8 +78,7 @@ class ReferenceModel:
         """Step one tick. Position and velocity each wait if they lead by their `max_error`."""
         law, lagged = self._law, correction
         if self._lag is not None:
-            alpha = law.period / (self._lag + law.period)
-            lagged = self._acceleration + alpha * (correction - self._acceleration)
+            lagged = lag_step(law, self._acceleration, correction, self._lag)
             law.update(self._states[2], lagged)
         velocity_step = law.period * (feedforward + lagged)
         steps = [law.period * (self.velocity + velocity_step / 2), velocity_step]

@@ -13,7 +13,10 @@ from twinlift.assembly.assembly import EULER
 from twinlift.control import Law
 from twinlift.control.cascade import Cascade, PositionLoop, RateLoop
 from twinlift.control.design import OperatingPoint, lqr, operating_points
-from twinlift.control.gains import low_pass
+from twinlift.control.gains import (
+    lag_step,
+    low_pass,
+)
 from twinlift.kernel import Array, Expr
 from twinlift.mechanics.rotation import clamp
 from twinlift.schema import Positive, Table, key
@@ -76,7 +79,7 @@ class ScheduledLqr(Cascade):
         feedback -= k[3] * applied
         demand = loop.demand(feedback, w**3 * k[0] / (1 + k[3]) * loop.position_error)
         limited = demand - loop.feedforward - loop.integral
-        law.update(applied, applied + law.period / (loop.lag + law.period) * (limited - applied))
+        law.update(applied, lag_step(law, applied, limited, loop.lag))
         return demand
 
     def rate_loop(self, law: Law, loop: RateLoop) -> Expr:

@@ -19,8 +19,15 @@ from twinlift.assembly import Role
 from twinlift.assembly.assembly import EULER, NED, XYZ
 from twinlift.control.beat_design import LqrDesign, Tolerances
 from twinlift.control.beat_regulator import HEADING, HEADING_AXES, POSITION, READINGS, tilt_and_nose
+from twinlift.control.cascade.angles import unit
 from twinlift.control.envelope import Envelope, Limit, top_speed_event
-from twinlift.control.gains import HALF_TURN_BIAS, Acceleration, Speed, cross_2d, limit_norm
+from twinlift.control.gains import (
+    HALF_TURN_BIAS,
+    Acceleration,
+    Speed,
+    cross_2d,
+    limit_norm,
+)
 from twinlift.control.law import Law
 from twinlift.control.once_a_beat import WingbeatController, WingbeatLaw, heading_matrix
 from twinlift.control.reference import Reference, ReferenceModel
@@ -44,10 +51,6 @@ _LOAD_LAG = 0.05
 """In beats: how late hinges, wakes and the ripple filter make the effect of a command."""
 _Sized = tuple[Sequence[str], Any]
 """The names of a vector's entries, and their typical sizes."""
-
-
-def heading_vector(heading: Expr) -> Expr:
-    return column([ca.cos(heading), ca.sin(heading)])
 
 
 class WingbeatLqr(WingbeatController):
@@ -140,8 +143,8 @@ class _LqrLaw:
         self.trim = vehicle.u.pack(self.model.trim.commands)
         self.outer_gain = law.gain("closing", design.bandwidth / 4, "1/s")
         self.max_speed, self.max_acceleration = (
-            law.gain(name, getattr(design if getattr(table, name) is None else table, name), unit)
-            for name, unit in (("max_speed", "m/s"), ("max_acceleration", "m/s^2"))
+            law.gain(name, getattr(design if getattr(table, name) is None else table, name), units)
+            for name, units in (("max_speed", "m/s"), ("max_acceleration", "m/s^2"))
         )
         law.envelope = self._envelope()
         self.idle = 0
@@ -169,7 +172,7 @@ class _LqrLaw:
     def write(self, hover: Flying) -> None:
         beat, design, law, R = self.beat, self.design, self.law, self.R
         # A flight starts in trim, so the law starts as if it had been hovering in that wind.
-        wind, R_start = hover.wind(self.vehicle)[:2], heading_matrix(heading_vector(hover.heading))
+        wind, R_start = hover.wind(self.vehicle)[:2], heading_matrix(unit(hover.heading))
         wind_H, (demands, mixer) = evaluate(R_start)[:2, :2].T @ wind, self.model.allocation
         sent = self.trim - mixer @ design.unit_velocity_trim[1][:, :2] @ wind_H
         offset = np.append(np.linalg.pinv(design.wind_per_offset) @ wind_H, 0)
@@ -274,7 +277,7 @@ class _LqrLaw:
     def _heading_loop(self) -> tuple[Expr, Expr]:
         """The heading's error from its target, and the target's yaw rate."""
         beat, law, design, nose = self.beat, self.law, self.design, self.R[:2, 0]
-        wanted = heading_vector(law.wanted("heading"))
+        wanted = unit(law.wanted("heading"))
         nose_before = beat.state("nose", self.nose, NED[:2])
         wanted_before = beat.state("wanted_nose", wanted, NED[:2])
         beat.update(column([nose_before, wanted_before]), column([nose, wanted]))

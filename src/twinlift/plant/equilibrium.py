@@ -1,5 +1,6 @@
 """The flight condition that a trim is asked for, and the trim that is found."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -52,6 +53,11 @@ class Flying:
     def base(self) -> dict[str, float]:
         """The root's position and velocity as states."""
         return dict(zip(POSITION + VELOCITY, (*self.position, *self.velocity), strict=True))
+
+    def forward_airspeed(self, wind: Array) -> float:
+        """The level speed through this wind, along the heading."""
+        north, east = np.subtract(self.velocity[:2], wind[:2])
+        return float(north * math.cos(self.heading) + east * math.sin(self.heading))
 
     def wind(self, vehicle: Vehicle) -> Array:
         """The mean wind at this position, in world axes."""

@@ -5,13 +5,15 @@ import casadi as ca
 from twinlift.assembly.assembly import NED, XYZ
 from twinlift.control.cascade.position import HORIZONTAL
 from twinlift.control.cascade.transition import TransitionGains
-from twinlift.control.gains import low_pass
+from twinlift.control.gains import (
+    is_valid,
+    low_pass,
+)
 from twinlift.control.law import Law
 from twinlift.kernel import Expr
 from twinlift.mechanics.rotation import clamp, norm, rotation_matrix
 from twinlift.plant.vehicle import Vehicle
 
-_VALID = "estimator.airspeed_valid"
 SPEED_FLOOR = 1e-3
 """A negligible speed, in m/s, which keeps directions and derivatives finite at rest."""
 
@@ -25,8 +27,8 @@ class AirData:
     """The airflow comes from the estimator. Without one, ideal vanes give its direction."""
 
     def __init__(self, law: Law, gains: TransitionGains, vehicle: Vehicle) -> None:
-        estimated = law.offers(_VALID)
-        self.valid = law.measure(_VALID) if estimated else 1
+        estimated = law.offers("estimator.airspeed_valid")
+        self.valid = is_valid(law, "airspeed")
         R_WB = rotation_matrix(law.measure("attitude", "wxyz"))
         if not vehicle.fixed_wings:
             # With no vanes, the air is taken to come along the path.

@@ -1,15 +1,16 @@
-"""Fast angle functions. Each call to the C library would cost up to a tenth of a tick."""
+"""Angles and level directions. Each arctangent from the C library costs up to a tenth of a tick."""
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 import casadi as ca
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from twinlift.aero.aerofoil import polynomial
-from twinlift.control.gains import HALF_TURN_BIAS
-from twinlift.kernel import Expr
+from twinlift.control.gains import HALF_TURN_BIAS, cross_2d
+from twinlift.kernel import Expr, column
 
 
 @cache
@@ -36,3 +37,29 @@ def bearing(direction: Expr) -> Expr:
 def wrap_pi(angle: Expr) -> Expr:
     """Wrap an angle into the range from -π to π. A half turn counts as negative."""
     return angle - math.tau * ca.floor(angle * (1 / math.tau) + (0.5 + HALF_TURN_BIAS / math.tau))
+
+
+def unit(angle: Expr) -> Expr:
+    """The horizontal direction at an angle from north."""
+    return column([ca.cos(angle), ca.sin(angle)])
+
+
+def to_right(direction: Expr) -> Expr:
+    return column([-direction[1], direction[0]])
+
+
+class Triangle(NamedTuple):
+    """The wind triangle on a course."""
+
+    ground_speed: Expr
+    crab: Expr
+    """The heading, less the course."""
+    air_along: Expr
+    crosswind: Expr
+
+
+def wind_triangle(direction: Expr, airspeed: Expr, wind: Expr) -> Triangle:
+    crosswind = cross_2d(direction, wind)
+    along = ca.sqrt(ca.fmax(airspeed**2 - crosswind**2, 1e-3))
+    crab = fast_atan2(-crosswind, along)
+    return Triangle(along + ca.dot(direction, wind), crab, along, crosswind)

@@ -53,13 +53,12 @@ class Cascade(CascadeSettings):
 
     def trim(self, vehicle: Vehicle, flying: Flying) -> Equilibrium:
         """A vehicle with a wing takes the scheduled trim, with its nose into the air in cruise."""
-        if not (schedule := schedule_of(airframe_of(vehicle, flying.position))):
-            return equilibrium(vehicle, flying)
-        north, east, _ = flying.velocity - schedule.airframe.wind
-        fast = math.hypot(north, east) > self.transition.blend_speeds(schedule.wing.speed)[1]
-        if fast and not hovers(flying):
-            flying = replace(flying, heading=math.atan2(east, north))
-        return schedule.trim(flying, hovers(flying))
+        if schedule := schedule_of(airframe_of(vehicle, flying.position)):
+            north, east, _ = flying.velocity - schedule.airframe.wind
+            fast = math.hypot(north, east) > self.transition.blend_speeds(schedule.wing.speed)[1]
+            if fast and not hovers(flying):
+                flying = replace(flying, heading=math.atan2(east, north))
+        return self.trim_facing(vehicle, flying)
 
     def trim_facing(self, vehicle: Vehicle, flying: Flying) -> Equilibrium:
         schedule = schedule_of(airframe_of(vehicle, flying.position))

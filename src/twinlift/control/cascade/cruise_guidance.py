@@ -5,7 +5,7 @@ import math
 import casadi as ca
 
 from twinlift.control.cascade.air_data import SPEED_FLOOR, AirData, ramp
-from twinlift.control.cascade.angles import bearing
+from twinlift.control.cascade.angles import bearing, to_right, wind_triangle
 from twinlift.control.cascade.hover_law import Guidance
 from twinlift.control.cascade.planned_conversion import PlannedConversion
 from twinlift.control.cascade.position import HORIZONTAL, PositionGains
@@ -15,7 +15,7 @@ from twinlift.control.envelope import Limit
 from twinlift.control.gains import cross_2d, limit_norm
 from twinlift.control.law import Law
 from twinlift.control.reference import Reference, ReferenceModel
-from twinlift.kernel import Expr, column
+from twinlift.kernel import Expr
 from twinlift.mechanics.rotation import clamp, norm
 from twinlift.plant.equilibrium import Flying
 
@@ -112,8 +112,7 @@ class CruiseGuidance:
         course = asked / speed
         blind = clamp(_BLIND_SPEED * self._wing_speed, speed, _BLIND_MARGIN * speed)
         speed = ca.if_else(self._air.valid, speed, blind)
-        along_course = ca.sqrt(ca.fmax(speed**2 - cross_2d(course, wind) ** 2, SPEED_FLOOR))
-        ground_speed = ca.dot(course, wind) + along_course
+        ground_speed = wind_triangle(course, speed, wind).ground_speed
         return ca.if_else(self._law.wanted("holds_airspeed"), ground_speed * course, asked)
 
     def _correction(self, model: ReferenceModel, setpoint: Expr) -> Expr:
@@ -132,7 +131,7 @@ class CruiseGuidance:
         across = model.correction(side_error, limit)
         # Without a wing, the airspeed can be high while it has yet to move, and so has no track.
         straight = model.correction(setpoint - velocity, self._gains.acceleration)
-        turning = along * track + across * column([-track[1], track[0]])
+        turning = along * track + across * to_right(track)
         return ca.if_else(speed > self._gains.hover_below / 2, turning, straight)
 
     def _unless_ahead(self, model: ReferenceModel, acceleration: Expr, turning: Expr) -> Expr:

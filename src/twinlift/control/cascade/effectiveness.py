@@ -4,6 +4,9 @@ import casadi as ca
 
 from twinlift.assembly import CommandRole
 from twinlift.control.cascade.airframe import Airframe
+from twinlift.control.gains import (
+    countdown,
+)
 from twinlift.control.law import Law
 from twinlift.kernel import Expr, column, gated
 from twinlift.mechanics.rotation import ORIGIN, vector
@@ -21,9 +24,8 @@ class Effectiveness:
     def __init__(self, law: Law, airframe: Airframe, actuators: Expr, air_B: Expr) -> None:
         self._law, self._airframe, self._point = law, airframe, [actuators, air_B]
         self._symbols = [ca.SX.sym("point", size) for size in (actuators.numel(), 3, 3)]
-        wait = law.state("model.ticks_to_refresh")
-        every, self._due = max(1, round(1 / (_REFRESH_RATE * law.period))), wait < 0.5
-        law.update(wait, ca.if_else(self._due, every - 1, wait - 1))
+        every = max(1, round(1 / (_REFRESH_RATE * law.period)))
+        _, self._due = countdown(law, "model.ticks_to_refresh", every)
 
     def zero_thrust_commands(self) -> dict[str, Expr]:
         """For each rotor, about the command at which it gives no thrust in this air."""

@@ -144,13 +144,15 @@ class TrimSchedule:
         return np.asarray(used | [name not in surfaces for name in vehicle.commands], float)
 
     def airspeed(self, flying: Flying) -> float:
-        north, east, _ = np.array(flying.velocity) - self.airframe.wind
-        return float(north * math.cos(flying.heading) + east * math.sin(flying.heading))
+        return flying.forward_airspeed(self.airframe.wind)
+
+    def nearest_trim(self, speed: float) -> Equilibrium:
+        return self.trims[min(self.trims, key=lambda known: abs(known - speed))]
 
     def trim(self, flying: Flying, hovers: bool = False) -> Equilibrium:
         """Find the scheduled trim, or that of a hover in a wind, or else any other."""
         speed, problem = self.airspeed(flying), trim_problem(self.airframe.vehicle)
-        near = self.trims[min(self.trims, key=lambda known: abs(known - speed))]
+        near = self.nearest_trim(speed)
         if flying.fixed or speed < 0.01 * self.wing.speed:
             return problem.solve(flying, near)
         pitch = np.interp(speed / self.wing.speed, (0, 0.5, 1), self._pitches)

@@ -61,14 +61,16 @@ class TransitionGains(Table):
 
     def blend_speeds(self, wing_speed: float) -> tuple[Expr, Expr]:
         """Return `hover_below` and `cruise_above`, with their defaults filled in."""
-        low = 0.45 * wing_speed if self.hover_below is None else self.hover_below
-        high = 0.65 * wing_speed if self.cruise_above is None else self.cruise_above
-        if not is_symbolic(high - low) and not low < high <= wing_speed:
-            raise InputError(
-                f"hover_below ({low:.3g} m/s) must be less than cruise_above ({high:.3g} m/s), "
-                f"which must not exceed the wing-borne speed ({wing_speed:.3g} m/s)",
-                "control.transition",
-            )
+        return self._band(0.45 * wing_speed, 0.65 * wing_speed, wing_speed)
+
+    def _band(self, low: Expr, high: Expr, wing_speed: float | None = None) -> tuple[Expr, Expr]:
+        low = low if self.hover_below is None else self.hover_below
+        high = high if self.cruise_above is None else self.cruise_above
+        if not is_symbolic(high - low) and not low < high <= (wing_speed or high):
+            cause = f"hover_below ({low:.3g} m/s) must be less than cruise_above ({high:.3g} m/s)"
+            if wing_speed:
+                cause += f", which must not exceed the wing-borne speed ({wing_speed:.3g} m/s)"
+            raise InputError(cause, "control.transition")
         return low, high
 
     def gains(
@@ -96,14 +98,8 @@ class TransitionGains(Table):
     def wingless_gains(self, law: Law, gravity: float) -> Self:
         if unused := sorted(self.model_fields_set & _WING_KEYS):
             raise InputError(NEEDS_WING, f"control.transition.{unused[0]}")
-        low = _WINGLESS_BAND[0] if self.hover_below is None else self.hover_below
-        high = _WINGLESS_BAND[1] if self.cruise_above is None else self.cruise_above
-        if not is_symbolic(high - low) and not low < high:
-            cause = f"hover_below ({low:.3g} m/s) must be less than cruise_above ({high:.3g} m/s)"
-            raise InputError(cause, "control.transition")
-        return self._with_defaults(
-            law, (low, high), high, gravity, turn_acceleration=0.45 * gravity
-        )
+        band = self._band(*_WINGLESS_BAND)
+        return self._with_defaults(law, band, band[1], gravity, turn_acceleration=0.45 * gravity)
 
     def _with_defaults(
         self, law: Law, band: tuple[Expr, Expr], final_speed: Expr, gravity: float, **more: Expr

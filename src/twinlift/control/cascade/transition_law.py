@@ -57,6 +57,10 @@ _TILT_LEAD = 3.0
 """In seconds: how far ahead of their schedule the rotors may tilt to accelerate."""
 _GUST_IN_WIND = 0.6
 """The share of a vertical gust that the nose follows, in a hover in a wind."""
+_TAKE_OVER = 0.85
+"""The share of the wing-borne speed at which the wing begins to control the height."""
+_PATH_LEAD = 1.2
+"""In lags of the pitch: how far ahead its setpoint follows the flight path."""
 _HANDOVER = 1.0
 """In seconds: the time constant with which a hover in a wind unloads the wing."""
 
@@ -159,7 +163,7 @@ class TransitionLaw(HoverLaw):
 
     def _wing_share(self, speed: Expr) -> Expr:
         """How far the wing has taken over height control from the rotors, from 0 to 1."""
-        return ramp(speed, 0.85 * self._wing.speed, self._wing.speed)
+        return ramp(speed, _TAKE_OVER * self._wing.speed, self._wing.speed)
 
     def lift_off(self, gains: PositionGains) -> Expr:
         """The more thrust it leaves the ground with, the better it holds a tailwind's pitch."""
@@ -227,7 +231,7 @@ class TransitionLaw(HoverLaw):
         load_factor -= _UNLOADING * (self.on_wing - wing_share)
         alpha_demand = alpha_per_g * (load_factor - 1)
         # The pitch lags, so it is asked for the flight path that the feedback is about to give.
-        alpha_demand += (1.2 * self._pitch_lag) * (up - gravity - self._pull_up) / speed
+        alpha_demand += (_PATH_LEAD * self._pitch_lag) * (up - gravity - self._pull_up) / speed
         stall_margin = ca.fmax(self._schedule.max_alpha(air.speed) + planned_path - pitch_trim, 0)
         least = (_MIN_LOAD_FACTOR - 1) * alpha_per_g - gust / 2
         alpha_increment = clamp(alpha_demand, least, stall_margin)
@@ -277,7 +281,7 @@ class TransitionLaw(HoverLaw):
         """
         air, gains = self._air, self._gains
         early = ramp(air.speed, gains.hover_below / 2, gains.hover_below)
-        late = ramp(air.speed, gains.cruise_above, 0.85 * self._wing.speed)
+        late = ramp(air.speed, gains.cruise_above, _TAKE_OVER * self._wing.speed)
         sinking = ca.if_else(self._cruise.cruises, early, ca.if_else(self.braking, late, air.blend))
         follows = ca.fmax(ca.if_else(self._sink > 0, sinking, air.blend) - self.on_wing, 0)
         return -follows * fast_atan2(self._sink, speed)
@@ -302,6 +306,8 @@ class TransitionLaw(HoverLaw):
         self._push = Push(self.law, push)
         if speed >= self._wing.speed and not hovering:
             flight_path_angle = math.atan2(self.airframe.wind[2] - trim.flying.velocity[2], speed)
-            pitch_per_g = self._wing.alpha_per_g(speed) + 1.2 * self._pitch_lag * gravity / speed
+            pitch_per_g = (
+                self._wing.alpha_per_g(speed) + _PATH_LEAD * self._pitch_lag * gravity / speed
+            )
             up *= 1 + (pitch - flight_path_angle) / pitch_per_g
         return vector([0, up * ca.tan(roll), gravity - up]), vector(ORIGIN)

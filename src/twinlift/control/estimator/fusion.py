@@ -4,6 +4,9 @@ from collections.abc import Iterable
 
 import casadi as ca
 
+from twinlift.control.gains import (
+    countdown,
+)
 from twinlift.kernel import Expr, column, gated
 from twinlift.kernel.block import Block, entries
 
@@ -17,10 +20,8 @@ class Fusion:
 
     def __init__(self, block: Block, tick: float, every: int) -> None:
         self.block, self.tick, self.period = block, tick, every * tick
-        wait = block.state("ticks_to_fusion")
-        self.due, self.just_ran = wait < 0.5, wait > every - 1.5
-        self.time_left = wait * tick
-        block.update(wait, ca.if_else(self.due, every - 1, wait - 1))
+        wait, self.due = countdown(block, "ticks_to_fusion", every)
+        self.just_ran, self.time_left = wait > every - 1.5, wait * tick
         self._given: list[tuple[Expr, Expr]] = []
         self._kept: dict[int, tuple[Expr, Expr]] = {}
         self._next: dict[int, Expr] = {}

@@ -7,6 +7,9 @@ import casadi as ca
 
 from twinlift.assembly.assembly import NED
 from twinlift.control.cascade.angles import bearing, wrap_pi
+from twinlift.control.gains import (
+    is_valid,
+)
 from twinlift.control.guidance.failsafe import Action, Failsafes, Watch
 from twinlift.control.guidance.inputs import add_test_input
 from twinlift.control.guidance.limits import Limits
@@ -96,7 +99,7 @@ class Guidance(Block):
             aligned = ca.fabs(wrap_pi(nav.heading - leg.heading)) < _ALIGNED
             ready *= ca.logic_or(1 - leg.turns, ca.logic_or(aligned, self._time > _TURN_TIME))
         # The mission does not begin until the estimator knows where the vehicle is.
-        waiting = (self._indices[0] == START) * nav.on_ground * (1 - nav.valid("position"))
+        waiting = (self._indices[0] == START) * nav.on_ground * (1 - is_valid(self, "position"))
         was_ready, held = self.state("leg.ready"), self.state("leg.held", unit="s")
         ready = self.update(
             was_ready, (1 - self._fresh) * ca.logic_or(was_ready, ready * (1 - waiting))

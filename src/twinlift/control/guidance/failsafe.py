@@ -7,6 +7,9 @@ from typing import Annotated, Literal
 
 import casadi as ca
 
+from twinlift.control.gains import (
+    is_valid,
+)
 from twinlift.control.guidance.limits import Limits
 from twinlift.control.guidance.navigation import FLOOR, Navigation
 from twinlift.control.guidance.reference import Degraded
@@ -109,7 +112,7 @@ class Failsafes:
         actions, descent = dict(watch.actions), (0, 0, 0)
         for estimate in ("airspeed", "position", "heading"):
             if action := actions.get(cause := f"{estimate}_loss"):
-                self._sensor(cause, 1 - nav.valid(estimate), action)
+                self._sensor(cause, 1 - is_valid(block, estimate), action)
         if action := actions.get("failed_conversion"):
             failed = block.state("failsafe.no_wing")
             failed = self._flags["no_wing"] = block.update(

@@ -2,7 +2,8 @@
 
 import casadi as ca
 
-from twinlift.control.guidance.navigation import FLOOR, to_right, unit
+from twinlift.control.cascade.angles import to_right, unit
+from twinlift.control.guidance.navigation import FLOOR
 from twinlift.control.guidance.reference import WIDEST, Reference, direction_of
 from twinlift.control.guidance.steering import triangle
 from twinlift.control.guidance.tables import Kind

@@ -4,8 +4,8 @@ import math
 
 import casadi as ca
 
+from twinlift.control.cascade.angles import unit
 from twinlift.control.cascade.landing import BLIND_SPEED
-from twinlift.control.guidance.navigation import unit
 from twinlift.control.guidance.reference import Reference, direction_of
 from twinlift.control.guidance.tables import Kind
 from twinlift.kernel import Expr, column

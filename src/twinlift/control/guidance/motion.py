@@ -52,19 +52,10 @@ class Motion(Reference):
         a[2] = ca.if_else(late, limit_norm(change[2], most), a[2])
         p, v = self.position, self.velocity
         holds_height = 1 - self.flies[Kind.VELOCITY]
-        if not ca.SX(self.flies[Kind.VELOCITY]).is_zero():
-            given = self.nav.position[2], self.sinks, 0
-            p, v, a = (
-                column([x[:2], ca.if_else(holds_height, x[2], down)])
-                for x, down in zip((p, v, a), given, strict=True)
-            )
-        if not self.limits.hovers:
-            glides, sink = self.glide
-            given = self.nav.position[2], sink, 0
-            p, v, a = (
-                column([x[:2], ca.if_else(glides, down, x[2])])
-                for x, down in zip((p, v, a), given, strict=True)
-            )
+        for active, sink in ((self.flies[Kind.VELOCITY], self.sinks), self.glide):
+            if not ca.SX(active).is_zero():
+                pairs = zip((self.nav.position[2], sink, 0), (p, v, a), strict=True)
+                p, v, a = (column([x[:2], ca.if_else(active, down, x[2])]) for down, x in pairs)
         if not ca.SX(self.flies[Kind.CURVE]).is_zero():
             pairs = zip(self.on_curve, (p, v, a), strict=True)
             p, v, a = (ca.if_else(self.flies[Kind.CURVE], curve, other) for curve, other in pairs)

@@ -2,11 +2,13 @@
 
 from functools import cached_property
 
-import casadi as ca
-
 from twinlift.assembly.assembly import NED, XYZ
 from twinlift.control.cascade.angles import bearing
-from twinlift.kernel import Expr, column
+from twinlift.control.gains import (
+    lag_step,
+    on_ground,
+)
+from twinlift.kernel import Expr
 from twinlift.kernel.block import Block
 from twinlift.mechanics.rotation import norm, rotation_matrix
 
@@ -28,17 +30,12 @@ class Navigation:
         if flaps:
             self.velocity = self.filtered("velocity", self.velocity, _RIPPLE, "m/s")
         self.ground_speed = norm(self.velocity[:2], FLOOR)
-        self.on_ground = block.measure("on_ground") if block.offers("on_ground") else 0
+        self.on_ground = on_ground(block)
 
     def filtered(self, name: str, value: Expr, lag: float, unit: str) -> Expr:
         block = self._block
         state = block.state(name, value, NED[: value.numel()], unit)
-        return block.update(state, state + block.period / (lag + block.period) * (value - state))
-
-    def valid(self, name: str) -> Expr:
-        """Whether the estimator trusts its `position`, `airspeed` or `heading`."""
-        signal = f"estimator.{name}_valid"
-        return self._block.measure(signal) if self._block.offers(signal) else 1
+        return block.update(state, lag_step(block, state, value, lag))
 
     @cached_property
     def _R_WB(self) -> Expr:
@@ -57,12 +54,3 @@ class Navigation:
     @cached_property
     def airspeed(self) -> Expr:
         return norm(self.velocity[:2] - self.wind, FLOOR)
-
-
-def unit(angle: Expr) -> Expr:
-    """The horizontal direction at an angle from north."""
-    return column([ca.cos(angle), ca.sin(angle)])
-
-
-def to_right(direction: Expr) -> Expr:
-    return column([-direction[1], direction[0]])

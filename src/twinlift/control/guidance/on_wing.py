@@ -4,9 +4,9 @@ import math
 
 import casadi as ca
 
-from twinlift.control.cascade.angles import bearing
+from twinlift.control.cascade.angles import bearing, to_right
 from twinlift.control.gains import cross_2d
-from twinlift.control.guidance.navigation import FLOOR, to_right
+from twinlift.control.guidance.navigation import FLOOR
 from twinlift.control.guidance.reference import Reference
 from twinlift.control.guidance.steering import Steering, triangle
 from twinlift.control.guidance.tables import Kind

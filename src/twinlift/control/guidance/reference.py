@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import casadi as ca
 
 from twinlift.assembly.assembly import NED
+from twinlift.control.cascade.angles import to_right, unit
 from twinlift.control.guidance.limits import Limits
-from twinlift.control.guidance.navigation import FLOOR, Navigation, to_right, unit
+from twinlift.control.guidance.navigation import FLOOR, Navigation
 from twinlift.control.guidance.tables import Kind, Segment
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Block

@@ -6,13 +6,18 @@ line it becomes a damped second-order loop. The equations are in docs/missions.m
 """
 
 import math
-from typing import NamedTuple
 
 import casadi as ca
 
-from twinlift.control.cascade.angles import bearing, fast_atan2, wrap_pi
+from twinlift.control.cascade.angles import (
+    Triangle,
+    bearing,
+    to_right,
+    unit,
+    wind_triangle,
+    wrap_pi,
+)
 from twinlift.control.gains import cross_2d, limit_norm
-from twinlift.control.guidance.navigation import FLOOR, to_right, unit
 from twinlift.kernel import Expr
 from twinlift.kernel.block import Block
 from twinlift.mechanics.rotation import clamp
@@ -28,23 +33,8 @@ _MOST_WIND = 0.85
 """As a share of the airspeed. In more, the wind triangle could have no solution."""
 
 
-class Triangle(NamedTuple):
-    """The wind triangle on a course."""
-
-    ground_speed: Expr
-    crab: Expr
-    """The heading, less the course."""
-    air_along: Expr
-    crosswind: Expr
-
-
 def triangle(direction: Expr, airspeed: Expr, wind: Expr) -> Triangle:
-    wind = limit_norm(wind, _MOST_WIND * airspeed)
-    crosswind = cross_2d(direction, wind)
-    along = ca.sqrt(ca.fmax(airspeed**2 - crosswind**2, FLOOR))
-    return Triangle(
-        along + ca.dot(direction, wind), fast_atan2(-crosswind, along), along, crosswind
-    )
+    return wind_triangle(direction, airspeed, limit_norm(wind, _MOST_WIND * airspeed))
 
 
 class Steering:

@@ -10,7 +10,7 @@ import numpy as np
 from twinlift.assembly import Role
 from twinlift.assembly.assembly import EULER
 from twinlift.control.law import Law
-from twinlift.control.setpoints import position_setpoints
+from twinlift.control.scheduled.design import trapezoidal
 from twinlift.kernel import Array, column, evaluate
 from twinlift.plant.equilibrium import POSITION, RATE, VELOCITY, Equilibrium
 from twinlift.plant.linear import LinearLoop
@@ -32,8 +32,7 @@ def closed_loop(law: Law, vehicle: Vehicle, lags: Array, trim: Equilibrium) -> L
             [np.zeros((count, len(_STATES))), -following],
         ]
     )
-    half = np.linalg.inv(np.eye(len(A)) - law.period / 2 * A)
-    F, G = 2 * half - np.eye(len(A)), law.period * half[:, -count:] @ following
+    F, G = trapezoidal(law.period, A, np.pad(following, ((len(_STATES), 0), (0, 0))))
 
     root = column(vehicle.x[name] for name in vehicle.named(Role.BASE))
     readings = vehicle.readings(law.measured)
@@ -44,13 +43,7 @@ def closed_loop(law: Law, vehicle: Vehicle, lags: Array, trim: Equilibrium) -> L
     )
 
     kept = [i for i, name in enumerate(law.memory) if not name.startswith("ripple.")]
-    memory, flying = law.memory.symbols, trim.flying
-    setpoints = position_setpoints(flying)
-    given = column(s.symbols for s in (law.measured, law.setpoints, law.gains, law.injections))
-    point = [*measured, *(setpoints.get(name, 0.0) for name in law.setpoints), *law.gains.pack()]
-    point += [0.0] * len(law.injections)
-    given = column([given, memory])
-    point += [*evaluate(law.starts, given, [*point, *[0.0] * len(law.memory)]).ravel()]
+    memory, (given, point) = law.memory.symbols, law.steady_point(measured, trim.flying)
     outputs = column([law.next_memory[kept], law.outputs["commands"], law.outputs["probes"]])
     by_reading, by_memory, by_injection = (
         evaluate(ca.jacobian(outputs, by), given, point)

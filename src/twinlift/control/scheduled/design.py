@@ -9,17 +9,22 @@ from functools import cached_property
 
 import numpy as np
 
-from twinlift.control.beat_design import Tolerances
+from twinlift.control.beat_design import TYPICAL_TILT, Tolerances
 from twinlift.control.beat_regulator import optimal_gain, riccati
 from twinlift.kernel import Array
 from twinlift.plant.mean_model import RATE, TILT, VELOCITY, YAW, MeanModel
 
 TURN, CHANGE, ROLLING = 3, slice(4, None), 7
 """A demand is a velocity, a rate of turn, and the rates of change of the motion."""
-_TYPICAL_TILT = 0.1
 _MUST, _SHOULD, _MAY = 3e3, 100.0, 3.0
 """Weights of a steady motion's equations, beside a weight of one on the use of each command."""
 _STEADY_HEADROOM = 0.7
+
+
+def trapezoidal(period: float, A: Array, B: Array) -> tuple[Array, Array]:
+    """F and G of one tick of a continuous model whose input is held, by the trapezoidal rule."""
+    half = np.linalg.inv(np.eye(len(A)) - period / 2 * A)
+    return 2 * half - np.eye(len(A)), period * half @ B
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +77,7 @@ class Design:
     @cached_property
     def sizes(self) -> Array:
         """Of the motion and the inputs, in a small manoeuvre."""
-        omega, tilt, commands = self.bandwidth, _TYPICAL_TILT, self.model.commands
+        omega, tilt, commands = self.bandwidth, TYPICAL_TILT, self.model.commands
         speeds = np.array([1.2, 1.2, 0.6]) * self.gravity * tilt / omega
         if not self.hovers:
             speeds = self.model.airspeed * tilt * np.array([1.0, 1.0, 0.4])
@@ -94,10 +99,10 @@ class Design:
         tolerated[VELOCITY] = given.velocity or sizes[VELOCITY]
         tolerated[TILT] = given.tilt or sizes[TILT] * (1 if self.hovers else np.array([1, 3]))
         tolerated[RATE] = given.rate or 3 * sizes[RATE]
-        heading, count = given.heading or 2 * _TYPICAL_TILT, len(sizes)
+        heading, count = given.heading or 2 * TYPICAL_TILT, len(sizes)
         costs = np.zeros((YAW + 2, count + 1))
         costs[:YAW, :YAW] = np.diag(1 / tolerated)
-        costs[YAW, :count] = self.effects[YAW] / (_TYPICAL_TILT * self.bandwidth)
+        costs[YAW, :count] = self.effects[YAW] / (TYPICAL_TILT * self.bandwidth)
         if self.hovers and self.turns:
             # Its velocity is wanted over the ground, which turning the nose does not change.
             costs[1, count], costs[-1, count] = self.model.airspeed / tolerated[1], 1 / heading
@@ -107,8 +112,8 @@ class Design:
 
         following, scales = np.eye(count)[YAW:] / lags[:, None], np.append(sizes, heading)
         A = np.pad(np.vstack([self._turning, -following, self.effects[YAW]]), ((0, 0), (0, 1)))
-        half = np.linalg.inv(np.eye(len(A)) - self.inputs.period / 2 * A * scales / scales[:, None])
-        F, G = 2 * half - np.eye(len(A)), self.inputs.period * half[:, :count] @ following.T
+        B = np.pad(following.T, ((0, 1), (0, 0)))
+        F, G = trapezoidal(self.inputs.period, A * scales / scales[:, None], B)
         P = riccati(F, G, (costs * scales).T @ (costs * scales), R)
         K = optimal_gain(F, G, R, P)
         return np.asarray(K * sizes[YAW:, None] / scales)

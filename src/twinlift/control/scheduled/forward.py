@@ -9,7 +9,13 @@ import numpy as np
 from twinlift.assembly.assembly import NED, XYZ
 from twinlift.control.cascade.angles import bearing, wrap_pi
 from twinlift.control.envelope import Cruising, Envelope, Limit, top_speed_event
-from twinlift.control.gains import cross_2d, has_landed, limit_norm, low_pass
+from twinlift.control.gains import (
+    cross_2d,
+    has_landed,
+    limit_norm,
+    low_pass,
+    on_ground,
+)
 from twinlift.control.guidance.steering import triangle
 from twinlift.control.law import Law
 from twinlift.control.scheduled.design import CHANGE, ROLLING, TURN, Design
@@ -72,7 +78,7 @@ class Forward:
             self._least = max(self._least, _FLAPS**2 * usual.trim[i])
         spare = (self._regulator.high[i] - usual.trim[i]) / climbing[i]
         climb = min(0.7 * spare, _STEEPEST * speed)
-        self._grounded = law.measure("on_ground") if vehicle.clearance is not None else 0
+        self._grounded = on_ground(law)
         law.envelope = Envelope(
             approach_speeds=(speed, climb),
             acceleration=self._acceleration / 0.6,

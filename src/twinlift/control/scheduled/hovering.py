@@ -8,10 +8,19 @@ import numpy as np
 
 from twinlift.assembly import CommandRole
 from twinlift.assembly.assembly import EULER, NED
-from twinlift.control.cascade.angles import bearing, fast_atan2, wrap_pi
+from twinlift.control.cascade.angles import (
+    bearing,
+    fast_atan2,
+    unit,
+    wrap_pi,
+)
 from twinlift.control.envelope import Envelope, Limit, top_speed_event
-from twinlift.control.gains import clip_along, limit_norm, low_pass
-from twinlift.control.guidance.navigation import unit
+from twinlift.control.gains import (
+    clip_along,
+    limit_norm,
+    low_pass,
+    on_ground,
+)
 from twinlift.control.law import Law
 from twinlift.control.once_a_beat import heading_matrix
 from twinlift.control.reference import ReferenceModel
@@ -57,9 +66,8 @@ class Hovering:
     ) -> None:
         self._law, self._hover = law, (hover := designs[0])
         self._first_wind, self._bandwidth = start.wind(vehicle)[:2], hover.bandwidth
-        north, east = start.velocity[:2] - self._first_wind
-        first = north * math.cos(start.heading) + east * math.sin(start.heading)
-        self._airspeed = law.state("airspeed", float(first), unit="m/s")
+        first = start.forward_airspeed(self._first_wind)
+        self._airspeed = law.state("airspeed", first, unit="m/s")
         self._regulator = Regulator(law, vehicle, designs, self._airspeed)
         self._closing = law.gain("closing", hover.bandwidth / 7, "1/s")
         backward, sideways, climb = (hover.most(axis, _MOST_TILT) for axis in range(3))
@@ -72,7 +80,7 @@ class Hovering:
         self._climb = ca.fmin(self._slow, climb)
         most = min(0.25 * hover.gravity, *(hover.most(CHANGE.start + i, 1) for i in range(3)))
         self._acceleration = law.gain("max_acceleration", max_acceleration or most, "m/s^2")
-        self._grounded = law.measure("on_ground") if vehicle.clearance is not None else 0
+        self._grounded = on_ground(law)
         self._idle = law.wanted("landing") * self._grounded
         limits = (Limit("control.max_speed", v) for v in (self._top, self._sideways, self._climb))
         law.envelope = Envelope(

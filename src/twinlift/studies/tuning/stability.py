@@ -70,6 +70,10 @@ def _least_damped(analysis: Analysis) -> list[Mode]:
     return sorted((m for m in analysis.closed_modes if m.exponent.imag >= 0), key=_damping)[:_MODES]
 
 
+def _constraint_count(analyses: Sequence[Analysis]) -> int:
+    return sum(_MODES + 3 * len(analysis.margins) for analysis in analyses)
+
+
 class Stability:
     """It judges the loop in hover, and on the fastest leg."""
 
@@ -86,7 +90,7 @@ class Stability:
             cause = "the loop has no linear model, so no margins; see `twinlift check`"
             raise InputError(cause, "control")
         self._needs = [_Requirements.of(a, gain_db, phase, a is initial[0]) for a in initial]
-        self._count = sum(_MODES + 3 * len(first.margins) for first in initial)
+        self._count = _constraint_count(initial)
 
     def tuned(self, gains: Array) -> Scenario:
         return self._scenario.changed(stated(self._keys, gains))
@@ -128,7 +132,7 @@ class Stability:
             analyses = self.analyses(gains)
         except InputError:
             return []
-        rows = sum(_MODES + 3 * len(analysis.margins) for analysis in analyses)
+        rows = _constraint_count(analyses)
         return analyses if rows == self._count and all(a.loop for a in analyses) else []
 
     def slack(self, gains: Array) -> Array:
