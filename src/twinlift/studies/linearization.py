@@ -120,7 +120,10 @@ class Analysis:
 
 
 def linearised_loop(
-    scenario: Scenario, flying: Flying, gains: Mapping[str, float] | None = None
+    scenario: Scenario,
+    flying: Flying,
+    gains: Mapping[str, float] | None = None,
+    near: SteadyFlight | None = None,
 ) -> tuple[Equilibrium, LinearLoop | None, SteadyFlight | None, str]:
     """A vehicle on a stand or pivot is linearised about its start. `gains` replace the law's.
 
@@ -140,7 +143,7 @@ def linearised_loop(
             problem = _beyond_ranges(vehicle, law, trim)
             loop = law.linearised(trim) if law.linearised and not problem else None
         else:
-            flight = steady_flight(vehicle, control, law, flying, gains)
+            flight = steady_flight(vehicle, control, law, flying, gains, near)
             trim = flight.trim
             if problem := flight.problem:
                 trim = require_trim(vehicle, trim_in_wind(vehicle, flying, control.trim))
@@ -149,10 +152,13 @@ def linearised_loop(
 
 
 def analyse(
-    scenario: Scenario, flying: Flying, gains: Mapping[str, float] | None = None
+    scenario: Scenario,
+    flying: Flying,
+    gains: Mapping[str, float] | None = None,
+    near: SteadyFlight | None = None,
 ) -> Analysis:
     """The `linearised_loop` with its modes and margins, and those of the vehicle alone."""
-    trim, loop, flight, problem = linearised_loop(scenario, flying, gains)
+    trim, loop, flight, problem = linearised_loop(scenario, flying, gains, near)
     with scenario.naming_files():
         model = linear_model(scenario.vehicle, trim.state, trim.commands)
     modes = modes_of(model.A, model.states, model.period)

@@ -39,6 +39,7 @@ class SteadyFlight:
     problem: str
     """Why the law does not hold the flight that was asked for. It is empty if it does."""
     jacobians: Jacobians
+    point: Point
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -54,13 +55,16 @@ def steady_flight(
     law: Law,
     asked: Flying,
     gains: Mapping[str, float] | None = None,
+    near: SteadyFlight | None = None,
 ) -> SteadyFlight:
     """Of several equilibria, this is the first that is found near the flight that was asked for.
 
-    The vehicle must not flap. `gains` replace the law's own.
+    The vehicle must not flap. `gains` replace the law's own. The search starts from `near`, which
+    is the same flight under other gains, if that is given.
     """
     equations, misses = loop_equations(vehicle, law), []
-    for attempt in _attempts(equations, control, law, asked, equations.law.gains.pack(gains)):
+    values = equations.law.gains.pack(gains)
+    for attempt in _attempts(equations, control, law, asked, values, near):
         if not (flight := _described(equations, asked, attempt)).problem:
             return flight
         misses.append(flight)
@@ -82,11 +86,18 @@ def law_chooses_trim(vehicle: Vehicle, control: Controller) -> bool:
 
 
 def _attempts(
-    equations: LoopEquations, control: Controller, law: Law, asked: Flying, gains: Array
+    equations: LoopEquations,
+    control: Controller,
+    law: Law,
+    asked: Flying,
+    gains: Array,
+    near: SteadyFlight | None,
 ) -> Iterator[Attempt]:
     """The quick and likely searches come first."""
     vehicle, velocity, guesses = equations.vehicle, asked.velocity, []
     keeping_up, lagging = Search(equations, velocity, True), Search(equations, velocity, False)
+    if near and not near.problem:
+        yield keeping_up.newton(replace(near.point, gains=gains))
     for trim in _guesses(vehicle, control, law, asked):
         start = _start(equations, asked, trim, gains)
         guesses.append((start, late := replace(start, memory=equations.late_memory(start))))
@@ -171,7 +182,7 @@ def _described(equations: LoopEquations, asked: Flying, attempt: Attempt) -> Ste
         problem += f", with {', '.join(saturated)} saturated"
     memory, trim = law.memory.unpack(point.memory), replace(trim, flying=flown)
     return SteadyFlight(
-        asked, trim, memory, saturated, problem and f"{problem}.", attempt.jacobians
+        asked, trim, memory, saturated, problem and f"{problem}.", attempt.jacobians, point
     )
 
 

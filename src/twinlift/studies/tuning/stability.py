@@ -1,15 +1,18 @@
 """The constraints on the gains: margins and damping, with their derivatives."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import TypeVar
 
 import numpy as np
 
+from twinlift.control.analysis.steady_flight import SteadyFlight
 from twinlift.errors import InputError
 from twinlift.kernel import Array
+from twinlift.plant.equilibrium import Flying
 from twinlift.plant.linear import LinearLoop
 from twinlift.scenario.scenario import Scenario
 from twinlift.sim.plan import plan_of
@@ -110,9 +113,15 @@ class Stability:
 
     def _at_conditions(self, study: Callable[..., T], gains: Array) -> list[T]:
         if self._gains_are_independent:
-            return [study(self._scenario, at, self._in_law(gains)) for at in self._conditions]
+            return [
+                study(self._scenario, at, self._in_law(gains), near) for at, near in self._starts()
+            ]
         scenario = self.tuned(gains)
         return [study(scenario, at) for at in self._conditions]
+
+    def _starts(self) -> Iterator[tuple[Flying, SteadyFlight | None]]:
+        """Each condition with its last equilibrium, which other gains move little or not at all."""
+        return zip_longest(self._conditions, (analysis.equilibrium for analysis in self._last[1]))
 
     def analyses(self, gains: Array) -> list[Analysis]:
         """At each flight condition, with hover first."""
