@@ -226,6 +226,20 @@ def test_a_plan_is_placed_from_the_stated_home_wherever_that_is(tmp_path):
     assert Preparation(scenario, None, True).mission.items[-1].place[0] == pytest.approx(111, abs=1)
 
 
+def test_the_leg_before_a_mission_file_lasts_until_that_files_time(tmp_path):
+    rows = ["0 1 0 16 0 0 0 0 47 8 0 1", "1 0 3 16 0 0 0 0 47.001 8 10 1"]
+    (file := tmp_path / "a.waypoints").write_text("\n".join(["QGC WPL 110", *rows]))
+
+    def waiting(at):
+        legs = [{"at": 0, "position": [0, 0, -10]}, {"at": at, "plan": {"file": str(file)}}]
+        scenario = bicopter(8.5, {"mission": legs, "run.duration": 100})
+        return sum(
+            item.parameters[0] for item in Preparation(scenario, None, True).mission.items[:-1]
+        )
+
+    assert waiting(50) - waiting(30) == pytest.approx(20, abs=1)
+
+
 def test_an_acceleration_of_zero_stands_for_a_default(tmp_path):
     (file := tmp_path / "own.param").write_text("WPNAV_ACCEL,0\n")
     prepared = Preparation(bicopter(), file, True)
