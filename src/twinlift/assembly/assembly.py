@@ -107,6 +107,7 @@ class Assembly:
         self.added_masses: list[tuple[str, Link, Expr]] = []
         self._sources: list[tuple[str, Field]] = []
         self._last_in_wakes: tuple[Patch, Link, str, Expr] | None = None
+        self._final_inertia: RigidInertia | None = None
         self._wakes: list[tuple[str, WakeField, Link]] = []
         self.wake_samples: list[Expr] = []
         """The held values through which the parts feel the wakes."""
@@ -383,7 +384,10 @@ class Assembly:
 
     def inertia(self) -> RigidInertia:
         """All the links declared so far, as one rigid body in the root's frame."""
-        return composite_inertias(list(self.links.values()))[self.root]
+        inertia = self._final_inertia or composite_inertias([*self.links.values()])[self.root]
+        if self.schedule.phase is Phase.OUTPUTS:
+            self._final_inertia = inertia
+        return inertia
 
     def wrench(self, loads: Iterable[Load]) -> Expr:
         """The total force of some loads and their moment about the centre of mass, in root axes."""

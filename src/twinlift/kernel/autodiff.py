@@ -7,12 +7,12 @@ is gated too. Inputs and outputs are numbered by their nonzeros, one argument af
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property, reduce
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from operator import or_
 
 import casadi as ca
 
-from twinlift.kernel.instructions import RESULT, instructions_of
+from twinlift.kernel.instructions import RESULT, applied, called, instructions_of
 from twinlift.kernel.partials import FINITE_OPERANDS, SMOOTH_OPERANDS, chained, masked
 from twinlift.kernel.struct import Expr, column
 from twinlift.kernel.subroutine import GATED, subroutine
@@ -112,20 +112,13 @@ class Graph:
             elif op == ca.OP_INPUT:
                 value = inputs[self.inputs[k]]
             elif op == ca.OP_CALL:
-                value = self._calls[k]._called(operands)
+                value = called(detail, operands)
             elif op in (RESULT, ca.OP_OUTPUT):
                 value = operands[0][detail] if op == RESULT else None
             else:
-                value = ca.SX.binary(op, *operands) if sources[1:] else ca.SX.unary(op, *operands)
+                value = applied(op, operands)
             values.append(value)
         return values
-
-    def _called(self, operands: Sequence[Expr]) -> list[Expr]:
-        parts = enumerate(pairwise(self.input_starts))
-        arguments = [
-            ca.SX(self.function.sparsity_in(i), column(operands[a:b])) for i, (a, b) in parts
-        ]
-        return [ca.SX(x) for result in self.function.call(arguments) for x in result.nonzeros()]
 
     def _known_finite(self, outputs: Collection[int]) -> set[int]:
         """The instructions whose values are finite if these outputs are."""

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import casadi as ca
+
+from twinlift.kernel.struct import Expr, column
 
 PIECE = 4000
 """The time that LLVM takes to optimise straight code grows with the square of its length."""
@@ -63,6 +65,18 @@ def instructions_of(function: ca.Function) -> list[Instruction]:
             results = [place(RESULT, (call,), row) for row in range(len(targets))]
             work |= zip(targets, results, strict=True)
     return made
+
+
+def applied(op: int, operands: Sequence[Expr]) -> Expr:
+    """The expression for one of CasADi's operations, on one operand or two."""
+    return ca.SX.binary(op, *operands) if len(operands) == 2 else ca.SX.unary(op, *operands)
+
+
+def called(function: ca.Function, operands: Sequence[Expr]) -> list[Expr]:
+    """The nonzeros of a function's outputs, from those of its inputs."""
+    spans = enumerate(pairwise([0, *accumulate(map(function.nnz_in, range(function.n_in())))]))
+    arguments = [ca.SX(function.sparsity_in(i), column(operands[a:b])) for i, (a, b) in spans]
+    return [value for output in function.call(arguments) for value in output.nonzeros()]
 
 
 def pieces_of(whole: list[Instruction]) -> tuple[list[list[Instruction]], int]:

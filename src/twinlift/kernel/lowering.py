@@ -149,6 +149,13 @@ def _sine_and_cosine(precision: str) -> list[list[Instruction]]:
     return [instructions_of(function) for function in sine_and_cosine(precision)]
 
 
+@lru_cache
+def _declaration(name: str, kind: str, operands: int) -> str:
+    # LLVM must not put another function in the place of one, such as a square root for pow.
+    traits = "" if name.startswith("llvm.") else "nobuiltin nounwind willreturn memory(none)"
+    return f"declare {kind} @{name}({', '.join([kind] * operands)}) {traits}"
+
+
 _Product = tuple[str, str]
 """Two factors that wait for their only use. If that is a sum, it fuses them."""
 
@@ -412,11 +419,8 @@ class _Body:
         raise NotImplementedError(f"CasADi's {name} cannot be compiled")
 
     def _external(self, name: str, kind: str, operands: tuple[str, ...]) -> str:
-        signature = ", ".join([kind] * len(operands))
-        # LLVM must not put another function in the place of one, such as a square root for pow.
-        traits = "" if name.startswith("llvm.") else "nobuiltin nounwind willreturn memory(none)"
-        self.declarations.add(f"declare {kind} @{name}({signature}) {traits}")
-        return self.emit(f"call {kind} @{name}({', '.join(f'{kind} {x}' for x in operands)})")
+        self.declarations.add(_declaration(name, kind, len(operands)))
+        return self.emit(f"call {kind} @{name}({kind} {f', {kind} '.join(operands)})")
 
     def _lane_by_lane(self, name: str, operands: tuple[str, ...]) -> str:
         scalar, real = self.layout.scalar, self.real

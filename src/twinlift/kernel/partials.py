@@ -10,6 +10,7 @@ from functools import cache
 
 import casadi as ca
 
+from twinlift.kernel.instructions import applied
 from twinlift.kernel.struct import Expr
 
 _STEPS = (ca.OP_LT, ca.OP_LE, ca.OP_EQ, ca.OP_NE, ca.OP_AND, ca.OP_OR, ca.OP_NOT)
@@ -102,5 +103,5 @@ def chained(
 @cache
 def _slope(op: int, which: int, count: int) -> ca.Function:
     operands = [ca.SX.sym("operand") for _ in range(count)]
-    result = _binary(op, *operands) if count == 2 else ca.SX.unary(op, *operands)
+    result = applied(op, operands)
     return ca.Function("slope", operands, [ca.densify(ca.jacobian(result, operands[which]))])

@@ -85,6 +85,7 @@ class Program:
         return functions
 
     def slot_of(self, symbol: Expr) -> int:
+        """No memory may be added afterwards."""
         return self._slots[symbol.element_hash()]
 
     @cached_property

@@ -34,7 +34,7 @@ def _numbers(*values: float) -> Expr:
 
 
 def symbolic(value: Expr) -> Expr:
-    """The same as `ca.SX(value)`, which is ten times slower at copying symbols."""
+    """The same as `ca.SX(value)`, which is several times slower at copying symbols."""
     return +value if isinstance(value, ca.SX) else ca.SX(value)
 
 
@@ -47,6 +47,11 @@ def scalars(value: Expr) -> list[Expr]:
 def is_symbolic(value: object) -> bool:
     """Whether a value depends on symbols, so that Python cannot branch on it."""
     return isinstance(value, ca.SX) and not value.is_constant()
+
+
+def simplest(value: Expr) -> list[Expr]:
+    """The entries of a vector, each as a number unless it depends on symbols."""
+    return [entry if is_symbolic(entry) else float(entry) for entry in scalars(value)]
 
 
 def evaluate(expression: Expr, symbols: Expr = (), values: Any = ()) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import casadi as ca
 
 from twinlift.kernel import Expr, column
+from twinlift.kernel.instructions import applied
 
 
 def rk4_change(derivative: Callable[[Expr, Expr], Expr], t: Expr, x: Expr, h: Expr) -> Expr:
@@ -28,9 +29,8 @@ def without_sines(expression: Expr, angles: Expr) -> tuple[Expr, Expr]:
         if node.is_leaf() or node.is_output():
             return node
         if (key := node.element_hash()) not in done:
-            rebuild = ca.SX.unary if node.n_dep() == 1 else ca.SX.binary
             operands = [node.dep(i) for i in range(node.n_dep())]
-            whole = rebuild(node.op(), *map(rewritten, operands))
+            whole = applied(node.op(), [*map(rewritten, operands)])
             done[key] = known.get((node.op(), operands[0].element_hash()), whole)
         return done[key]
 

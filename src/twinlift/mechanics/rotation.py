@@ -1,5 +1,6 @@
 """Vectors, rotation matrices and unit quaternions (scalar first), over symbols."""
 
+import math
 from collections.abc import Sequence
 
 import casadi as ca
@@ -40,6 +41,11 @@ def clamp(value: Expr, low: Expr, high: Expr) -> Expr:
 def acceleration_at(point: Expr, origin: Expr, alpha: Expr, omega: Expr) -> Expr:
     """Of a point of a rigid body, from the acceleration of its `origin` and from its rotation."""
     return origin + cross(alpha, point) + cross(omega, cross(omega, point))
+
+
+def nearest_turn(angle: Expr, other: Expr = 0.0) -> Expr:
+    """The same direction as `angle`, within half a turn of the other angle."""
+    return angle - math.tau * ca.floor((angle - other) * (1 / math.tau) + 0.5)
 
 
 def about(axis: Sequence[Expr] | Expr, angle: Expr) -> Expr:

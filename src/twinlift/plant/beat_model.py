@@ -11,7 +11,7 @@ from twinlift.assembly import Role
 from twinlift.kernel import Array, evaluate
 from twinlift.kernel.delay import delayed, line_length
 from twinlift.mechanics.rotation import Z, about, rotation_matrix, vector
-from twinlift.plant.equilibrium import QUATERNION, Equilibrium, Flying
+from twinlift.plant.equilibrium import QUATERNION, Equilibrium, Flying, gravity_scale
 from twinlift.plant.keeping import kept
 from twinlift.plant.linear import LinearModel, beat_jacobians, error_state
 from twinlift.plant.vehicle import Vehicle
@@ -52,10 +52,14 @@ class BeatModel:
     @cached_property
     def steady_state(self) -> tuple[Array, Array]:
         """The steady response of the other states to the root's errors, and to the commands."""
-        decay = np.eye(len(self.A) - RIGID) - self.A[RIGID:, RIGID:]
         causes = np.hstack([self.A[RIGID:, :RIGID], self.B[RIGID:]])
-        by_root, by_command = np.hsplit(np.linalg.lstsq(decay, causes, rcond=None)[0], [RIGID])
+        by_root, by_command = np.hsplit(self._settled(causes), [RIGID])
         return by_root, by_command
+
+    def _settled(self, inputs: Array) -> Array:
+        """Where the states beyond the root's come to rest, if these are added at every beat."""
+        decay = np.eye(len(self.A) - RIGID) - self.A[RIGID:, RIGID:]
+        return np.asarray(np.linalg.lstsq(decay, inputs, rcond=None)[0])
 
     @cached_property
     def authority(self) -> Array:
@@ -78,9 +82,8 @@ class BeatModel:
     @cached_property
     def axes(self) -> list[str]:
         """The rows of `authority` that the commands can set independently of earlier rows."""
-        gravity = float(self.vehicle.gravity) or 1.0
         arms = np.array([1, *[self.vehicle.gyration] * 3])
-        rows = self.authority * self.headroom * arms[:, None] / gravity
+        rows = self.authority * self.headroom * arms[:, None] / gravity_scale(self.vehicle)
         kept: list[int] = []
         for i in range(len(DEMANDS)):
             if np.linalg.matrix_rank(rows[[*kept, i]], _MIN_AUTHORITY) > len(kept):
@@ -93,8 +96,7 @@ class BeatModel:
 
         The lag is the angular impulse lost while the actuators settle, over the steady moment.
         """
-        decay = np.eye(len(self.A) - RIGID) - self.A[RIGID:, RIGID:]
-        transient = np.linalg.lstsq(decay, self.steady_state[1], rcond=None)[0]
+        transient = self._settled(self.steady_state[1])
         lost = (self._R_HB @ self.A[9:RIGID, RIGID:] @ transient)[:2] * self.headroom
         steady = self.authority[1:3] * self.headroom
         lag = max(0.0, float(np.sum(lost * steady) / np.sum(steady**2)))

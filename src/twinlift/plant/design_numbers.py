@@ -4,17 +4,14 @@ Each stands in the graph as a further parameter. Before a run, plain Python fill
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 
 import casadi as ca
 import numpy as np
 
 from twinlift.assembly import Part
-from twinlift.assembly.assembly import EULER
 from twinlift.kernel import Array, Expr, Struct, column
 from twinlift.kernel.struct import Evaluator
-from twinlift.mechanics.rotation import to_euler
-from twinlift.plant.equilibrium import QUATERNION, Equilibrium, Flying
+from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.keyed import KeyedVehicle
 from twinlift.plant.least_squares import minimise
 from twinlift.plant.trim import trim_problem
@@ -62,15 +59,6 @@ class DesignNumbers:
         return rows
 
 
-class SymbolicTrim(Equilibrium):
-    """Its state and its commands are symbols."""
-
-    @cached_property
-    def attitude(self) -> dict[str, Expr]:
-        angles = to_euler(column(self.state[name] for name in QUATERNION))
-        return dict(zip(EULER, ca.vertsplit(angles), strict=True))
-
-
 class SymbolicTrims:
     """The steady trims of a vehicle whose keys are symbols. It must have no redundant actuator."""
 
@@ -81,8 +69,8 @@ class SymbolicTrims:
         self._keyed, self._keys = KeyedVehicle(parts, keys, nominal), keys.symbols
         self._problem = trim_problem(self._keyed)
 
-    def trim(self, flying: Flying, near: Equilibrium) -> SymbolicTrim:
-        """`near` is the nominal vehicle's trim, from which each search starts."""
+    def trim(self, flying: Flying, near: Equilibrium) -> Equilibrium:
+        """Its state and commands are symbols. Each search starts at `near`, the nominal trim."""
         problem, nominal, own = self._problem, self._nominal, trim_problem(self._nominal)
         start = own.unknowns(near)
         jacobian = own.equations(condition_of(near.flying)).jacobian(start)
@@ -104,10 +92,10 @@ class SymbolicTrims:
                 raise Irregular
             return point(z, condition)[: len(nominal.x) + len(nominal.u)]
 
-        condition = column([*flying.position, *flying.velocity, flying.heading, 0, 0, 0])
+        condition = column(flying.condition)
         inputs, size = [condition, self._keys, self._keyed.ranges], len(nominal.x) + len(nominal.u)
         found = ca.vertsplit(self._numbers.computed(solve, inputs, size))
         state = dict(zip(nominal.x, found, strict=False))
-        return SymbolicTrim(
+        return Equilibrium(
             flying, state, dict(zip(nominal.u, found[len(state) :], strict=True)), 0, True
         )

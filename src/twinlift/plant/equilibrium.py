@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from twinlift.assembly.assembly import EULER, NED, XYZ
-from twinlift.kernel import Array
+from twinlift.kernel import Array, Expr
+from twinlift.kernel.struct import simplest
 from twinlift.mechanics.rotation import to_euler, vector
 from twinlift.plant.vehicle import Vehicle
 from twinlift.schema import Triple
@@ -21,14 +22,24 @@ _CLEAR_HEIGHT = 15.0
 """In radii of gyration. A rotor's radius is about one."""
 
 
+def gravity_scale(vehicle: Vehicle) -> float:
+    """A typical acceleration: gravity or, in a world that has none, 1 m/s²."""
+    return float(vehicle.gravity) or 1.0
+
+
 def wrench_scale(vehicle: Vehicle) -> Array:
     """Typical sizes on `AXES`: the weight, and the weight times the radius of gyration."""
-    return vehicle.mass * (float(vehicle.gravity) or 1.0) * np.repeat([1, vehicle.gyration], 3)
+    return vehicle.mass * gravity_scale(vehicle) * np.repeat([1, vehicle.gyration], 3)
 
 
 def speed_scale(vehicle: Vehicle) -> float:
     """A typical speed: the square root of gravity times the radius of gyration."""
-    return float(((float(vehicle.gravity) or 1.0) * vehicle.gyration) ** 0.5)
+    return float((gravity_scale(vehicle) * vehicle.gyration) ** 0.5)
+
+
+def euler_of(state: Mapping[str, Expr]) -> list[Expr]:
+    """Roll, pitch and yaw. They are numbers unless the state has symbols."""
+    return simplest(to_euler(vector([state[name] for name in QUATERNION])))
 
 
 def above_ground_effect(vehicle: Vehicle, position: Triple) -> Triple:
@@ -58,6 +69,11 @@ class Flying:
         """The level speed through this wind, along the heading."""
         north, east = np.subtract(self.velocity[:2], wind[:2])
         return float(north * math.cos(self.heading) + east * math.sin(self.heading))
+
+    @property
+    def condition(self) -> tuple[float, ...]:
+        """The numbers that the trim equations take."""
+        return (*self.position, *self.velocity, self.heading, *self.acceleration)
 
     def wind(self, vehicle: Vehicle) -> Array:
         """The mean wind at this position, in world axes."""
@@ -93,5 +109,4 @@ class Equilibrium:
 
     @cached_property
     def attitude(self) -> dict[str, float]:
-        angles = to_euler(vector([self.state[name] for name in QUATERNION]))
-        return dict(zip(EULER, map(float, angles.nonzeros()), strict=True))
+        return dict(zip(EULER, euler_of(self.state), strict=True))

@@ -1,6 +1,7 @@
 """Periodic trim: find the wingbeat that ends as it began, by single shooting."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import casadi as ca
 import numpy as np
@@ -39,6 +40,8 @@ class PeriodicTrim(TrimProblem):
         super().__init__(vehicle, root | free)
         self._free = free
         self._continued: dict[tuple, Equilibrium] = {}
+        # One search often begins where another has ended, and a Jacobian is most of their work.
+        self._jacobian = lru_cache(maxsize=16)(self._linearised)
 
         # Each change over a beat is written as the constant force or moment that would cause it.
         end, T = ca.SX.sym("end", len(vehicle.x)), ca.SX.sym("period")
@@ -64,11 +67,14 @@ class PeriodicTrim(TrimProblem):
         end, periods, _ = self.beat(x, u)
         return np.asarray(self._residuals(z, condition, end, periods[None]).full())
 
+    def _linearised(self, z: tuple[float, ...], condition: tuple[float, ...]) -> Array:
+        point, steps = np.array(z)[:, None], np.full(len(z), _PERTURBATION)
+        return central_difference(lambda dz: self._shoot(point + dz, np.array(condition)), steps)
+
     def equations(self, condition: Array) -> Residuals:
-        steps = np.full(len(self.names), _PERTURBATION)
         return Residuals(
             lambda z: self._shoot(z[:, None], condition)[:, 0],
-            lambda z: central_difference(lambda dz: self._shoot(z[:, None] + dz, condition), steps),
+            lambda z: self._jacobian(tuple(z), tuple(condition)).copy(),
         )
 
     def family(self, start: Equilibrium, flights: Iterable[Flying]) -> Iterator[Equilibrium]:

@@ -223,4 +223,4 @@ def free_scales(vehicle: Vehicle) -> dict[str, float]:
 
 
 def condition_of(flying: Flying) -> Array:
-    return np.array([*flying.position, *flying.velocity, flying.heading, *flying.acceleration])
+    return np.array(flying.condition)

@@ -100,10 +100,8 @@ class Vehicle(Assembly):
     @cached_property
     def limits(self) -> tuple[Array, Array]:
         """The least and the greatest value of each command."""
-        commands = self.commands.values()
-        return np.array([float(c.low) for c in commands]), np.array(
-            [float(c.high) for c in commands]
-        )
+        low, high = command_limits(self)
+        return np.array([*map(float, low.nonzeros())]), np.array([*map(float, high.nonzeros())])
 
     @cached_property
     def neutral(self) -> dict[str, float]:

@@ -41,11 +41,10 @@ class AdjointLoop:
 
     def __init__(self, loop: Variants, results: Sequence[str], causes: Sequence[str]) -> None:
         """The `causes` are the slots and ports in which a `Direction` may lie."""
-        rates = {name: block.rate for name, block in loop.blocks.items()}
-        first = [name for name, rate in rates.items() if rate is Rate.START]
-        recurring = {name for name, rate in rates.items() if rate not in (Rate.START, Rate.REQUEST)}
+        once = (Rate.START, Rate.REQUEST)
+        recurring = {name for name, block in loop.blocks.items() if block.rate not in once}
         figures = {f"result.{name}": loop.results[name].value for name in results}
-        self.adjoint = Adjoint(loop.program, first, recurring, figures, causes)
+        self.adjoint = Adjoint(loop.program, loop.starting, recurring, figures, causes)
         self.results, self.taping = loop.memory.indices(figures), copy(loop)
         self.taping.program = self.adjoint.taping
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from twinlift.kernel import Array
-from twinlift.kernel.block import Rate
 from twinlift.kernel.machine import Runner, compiled
 from twinlift.kernel.program import ticks
 from twinlift.sim.noise import Noise, Seeds
@@ -44,8 +43,8 @@ class Batch:
         """The ports of foreign blocks, such as MuJoCo's."""
         self.memory = machine.spread(tick.first_memory(timing, start, values))
         machine.set_up(self.memory)
-        if first := [name for name, block in tick.blocks.items() if block.rate is Rate.START]:
-            self.bind({}, [*first, FINISH])(0, 1)
+        if tick.starting:
+            self.bind({}, [*tick.starting, FINISH])(0, 1)
 
     def load(self, tables: Mapping[str, Array]) -> None:
         """Give the blocks the tables that they look rows up in."""

@@ -10,6 +10,7 @@ from twinlift.assembly import Role
 from twinlift.kernel import Array, Expr, column, subroutine
 from twinlift.mechanics.integration import rk4_change, turned, without_sines
 from twinlift.mechanics.rotation import renormalised
+from twinlift.plant.equilibrium import QUATERNION
 from twinlift.plant.vehicle import Values, Vehicle
 from twinlift.sim.tick import Tick
 
@@ -75,7 +76,7 @@ class NativeEngine:
         change, integrals = ca.vertsplit(change, [0, size, start.numel()])
         after = x + change
         if vehicle.floating:
-            attitude = [vehicle.x.index(f"attitude.{c}") for c in "wxyz"]
+            attitude = vehicle.x.indices(QUATERNION)
             after[attitude] = renormalised(after[attitude])
         return Advance(after, integrals, dict(zip(vehicle.x, ca.vertsplit(change), strict=True)))
 

@@ -8,11 +8,13 @@ of the ground or of a tether, stay right.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import casadi as ca
 import numpy as np
 
 from twinlift.kernel import Array, Expr, column
+from twinlift.kernel.instructions import RESULT, applied, called, instructions_of
 
 _NONE, _FLOOR = np.zeros(3), -1e300
 
@@ -61,7 +63,7 @@ class Offsets:
         inputs = [self._meaning(symbol) for symbol in symbols]
         if all(value.weights is None for value in (*stored, *inputs)):
             return list(outputs)
-        function = ca.Function("stage", [column(symbols)], list(outputs), {"cse": True})
+        function = ca.Function("stage", [column(symbols)], list(outputs))
         results = [ca.SX.zeros(output.sparsity()) for output in outputs]
         for (output, row), value in self._walk(function, inputs).items():
             results[output].nz[row] = self._less(value, _NONE if output else stored[row].shares)
@@ -80,22 +82,24 @@ class Offsets:
     def _walk(
         self, function: ca.Function, inputs: Sequence[Offset]
     ) -> dict[tuple[int, int], Offset]:
-        work: dict[int, Offset] = {}
-        results, nodes = {}, function.instructions_sx()
-        for k in range(function.n_instructions()):
-            op = function.instruction_id(k)
-            sources, targets = function.instruction_input(k), function.instruction_output(k)
+        values: list[Any] = []
+        results = {}
+        for op, sources, detail in instructions_of(function):
+            operands = [values[source] for source in sources]
+            value: Offset | list[Expr]
             if op == ca.OP_CONST:
-                work[targets[0]] = Offset(nodes[k])
+                value = Offset(ca.SX(detail))
             elif op == ca.OP_INPUT:
-                work[targets[0]] = inputs[sources[1]]
+                value = inputs[detail[1]]
             elif op == ca.OP_OUTPUT:
-                results[targets[0], targets[1]] = work[sources[0]]
+                value = results[detail] = operands[0]
             elif op == ca.OP_CALL:
-                values = _called(nodes[k].which_function(), [self._less(work[s]) for s in sources])
-                work |= {t: Offset(values[i]) for i, t in enumerate(targets) if t >= 0}
+                value = called(detail, [*map(self._less, operands)])
+            elif op == RESULT:
+                value = Offset(operands[0][detail])
             else:
-                work[targets[0]] = self._operation(op, [work[s] for s in sources])
+                value = self._operation(op, operands)
+            values.append(value)
         return results
 
     def _operation(self, op: int, values: list[Offset]) -> Offset:
@@ -112,8 +116,8 @@ class Offsets:
         if a.weights is not None or b.weights is not None:
             weights = _linear_weights(op, a, b)
             if weights is not None:
-                return Offset.of(_applied(op, [value.near for value in values]), weights)
-        return Offset(_applied(op, [self._less(value) for value in values]))
+                return Offset.of(applied(op, [value.near for value in values]), weights)
+        return Offset(applied(op, [self._less(value) for value in values]))
 
 
 def _linear_weights(op: int, a: Offset, b: Offset) -> Array | None:
@@ -139,17 +143,5 @@ def _linear_weights(op: int, a: Offset, b: Offset) -> Array | None:
     return None
 
 
-def _applied(op: int, values: Sequence[Expr]) -> Expr:
-    return ca.SX.unary(op, *values) if len(values) == 1 else ca.SX.binary(op, *values)
-
-
 def _opposite(a: Expr, b: Expr) -> bool:
     return any(x.is_op(ca.OP_NOT) and ca.is_equal(x.dep(0), y) for x, y in ((a, b), (b, a)))
-
-
-def _called(function: ca.Function, values: Sequence[Expr]) -> list[Expr]:
-    """The nonzeros of a function's outputs, from those of its inputs."""
-    sizes = [function.nnz_in(i) for i in range(function.n_in())]
-    parts = ca.vertsplit(column(values), np.cumsum([0, *sizes]).tolist())
-    arguments = [ca.SX(function.sparsity_in(i), part) for i, part in enumerate(parts)]
-    return [value for output in function.call(arguments) for value in output.nonzeros()]

@@ -14,13 +14,12 @@ from twinlift.assembly.assembly import NED
 from twinlift.kernel import Array, Expr, Program, Stage, column
 from twinlift.kernel.machine import Machine
 from twinlift.kernel.program import Updates
+from twinlift.plant.equilibrium import POSITION
 from twinlift.plant.vehicle import Vehicle
 from twinlift.sim.offsets import Offset, Offsets
 
 RECENTRE = "recentre"
 """The stage that moves the origin. It changes no position, so it may run at any period."""
-
-_SETPOINTS = [f"position.{c}" for c in NED]
 
 
 class FloatingOrigin:
@@ -31,9 +30,8 @@ class FloatingOrigin:
         self._place = column(vehicle.x[name] for name in vehicle.place)
         found = list(_positions(program, vehicle, [(self._place, self._place), *steady]))
         origin = program.memory.vector("origin", NED)
-        rows = {s.element_hash(): i for i, s in enumerate(program.memory.symbols.nonzeros())}
-        self._origin_slots = [rows[symbol.element_hash()] for symbol in origin.nonzeros()]
-        self.slots = {rows[s.element_hash()]: self._origin_slots[axis] for s, axis in found}
+        self._origin_slots = [program.slot_of(symbol) for symbol in origin.nonzeros()]
+        self.slots = {program.slot_of(symbol): self._origin_slots[axis] for symbol, axis in found}
         """For each slot that holds a position, the slot of its origin."""
         self._columns: dict[str, list[int]] = {}
 
@@ -52,8 +50,8 @@ class FloatingOrigin:
         for port, row in stage.reads.items():
             self._columns[port] = []
             for index, symbol in enumerate(row.nonzeros()):
-                if symbol.name() in _SETPOINTS:
-                    axis, whole = _SETPOINTS.index(symbol.name()), ca.SX.sym("whole")
+                if symbol.name() in POSITION:
+                    axis, whole = POSITION.index(symbol.name()), ca.SX.sym("whole")
                     near = symbol + (whole - offsets.origin[axis])
                     offsets.declare(symbol, Offset.along(axis, near))
                     reads[port] = column([reads[port], whole])
@@ -88,12 +86,12 @@ def _positions(program: Program, vehicle: Vehicle, steady: Updates) -> Iterator[
     symbols, values = (column(half) for half in zip(*steady, strict=True))
     axes = {vehicle.x[name].element_hash(): axis for axis, name in enumerate(vehicle.place)}
     inputs = ca.symvar(values := vehicle.ideal(values))
-    axes |= {s.element_hash(): _SETPOINTS.index(s.name()) for s in inputs if s.name() in _SETPOINTS}
+    axes |= {s.element_hash(): POSITION.index(s.name()) for s in inputs if s.name() in POSITION}
     inputs = [symbol for symbol in inputs if symbol.element_hash() in axes]
     jacobian = ca.jacobian(values, column(inputs))
     for row, index in zip(*jacobian.sparsity().get_triplet(), strict=True):
         if jacobian[row, index].is_one() and jacobian[row, :].nnz() == 1:
             yield symbols[row], axes[inputs[index].element_hash()]
-    for axis, name in enumerate(_SETPOINTS):
+    for axis, name in enumerate(POSITION):
         slots = (f"signal.{kind}.{name}" for kind in ("wanted", "estimated"))
         yield from ((program.memory[slot], axis) for slot in slots if slot in program.memory)

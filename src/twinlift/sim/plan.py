@@ -103,11 +103,12 @@ def plan_of(
             law = external.law(vehicle, timing.control_period)
         else:
             law = law_of(nominal.vehicle, OpenLoop() if by_hand else control, hover)
-            if by_hand or not control.closed_loop:
-                law = _at_period(law, timing.control_period) if _has_blocks(scenario) else law
+            if (by_hand or not control.closed_loop) and _has_blocks(scenario):
+                # An open loop serves at any period, but the blocks before it need the true one.
+                law = _with(law, period=timing.control_period)
         if "estimator" in nominal.parts and not law.complete:
             first = tuple(nominal.vehicle.within_limits(start.commands).values())
-            law = _with_estimator(law, _estimator(nominal.vehicle, hover, first, law.period))
+            law = _with(law, estimator=_estimator(nominal.vehicle, hover, first, law.period))
         on_board = None
         if controlled and not by_hand and not (timetable and is_timetable(scenario.mission)):
             own = law_of(nominal.vehicle, control, hover) if control.closed_loop else None
@@ -115,7 +116,7 @@ def plan_of(
                 scenario, mission, own, law.period, foreign=bool(external) and not law.complete
             )
         if on_board and not law.complete:
-            law = _with_guidance(law, on_board.block)
+            law = _with(law, guidance=on_board.block)
         observers = () if by_hand else (*judges(scenario, start, controlled), EventFlags)
         loop = _loop(vehicle, law, engine, observers, recorded and would_alias(scenario, timing))
         return Plan(scenario, law, loop, start, mission, timing, by_hand, external, on_board)
@@ -125,25 +126,11 @@ def _has_blocks(scenario: Scenario) -> bool:
     return "estimator" in scenario.parts or bool(scenario.vehicle.onboard)
 
 
-@lru_cache(maxsize=16)
-def _at_period(law: Law, period: float) -> Law:
-    """An open loop serves at any period, but the blocks before it must know the true one."""
+@lru_cache(maxsize=48)
+def _with(law: Law, **changes: float | Block) -> Law:
+    """A copy. The same changes give the same one, so that its loop is built once."""
     law = copy(law)
-    law.period = period
-    return law
-
-
-@lru_cache(maxsize=16)
-def _with_estimator(law: Law, estimator: Block) -> Law:
-    law = copy(law)
-    law.estimator = estimator
-    return law
-
-
-@lru_cache(maxsize=16)
-def _with_guidance(law: Law, guidance: Block) -> Law:
-    law = copy(law)
-    law.guidance = guidance
+    vars(law).update(changes)
     return law
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import casadi as ca
 
 from twinlift.assembly.payloads import Payloads
-from twinlift.control.guidance.failsafe import CAUSES, Action
+from twinlift.control.guidance.failsafe import Action
 from twinlift.errors import InputError, suggestion
 from twinlift.kernel.block import Block, Rate
 from twinlift.scenario.mission.legs import is_timetable
 from twinlift.scenario.scenario import Scenario
 from twinlift.sim.tick import Tick
+from twinlift.sim.verdict.progress import failsafes
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,7 @@ class Releases:
 
     def __call__(self, tick: Tick) -> Block:
         block, payloads = Block("release", Rate.CONTROL), tick.vehicle.shared(Payloads)
-        actions = filter(None, (tick.signals.get(f"failsafe.{cause}") for cause in CAUSES))
-        given_up = sum(action.value > Action.CONTINUE.value for action in actions)
+        given_up = sum(action > Action.CONTINUE.value for _, action in failsafes(tick))
         time = tick.vehicle.time
         let_go = {name: payloads[name].let_go for _, name, _ in self.legs}
         for number, name, at in self.legs:

@@ -8,7 +8,6 @@ import numpy as np
 
 from twinlift.errors import TwinliftError
 from twinlift.kernel import Array
-from twinlift.kernel.block import Rate
 from twinlift.kernel.program import SETUP
 from twinlift.scenario.perturbations import is_perturbation
 from twinlift.scenario.scenario import Scenario
@@ -97,7 +96,7 @@ def _two_steps(loop: Loop, plan: Plan, start: Mapping[str, float]) -> dict[str, 
     """The states and signals after every stage has run twice, in CasADi's own evaluator."""
     program, slots = loop.program, loop.memory
     memory = slots.pack({n: v for n, v in start.items() if n in slots} | {"step": plan.timing.step})
-    once = [name for name, block in loop.blocks.items() if block.rate is Rate.START]
+    once = loop.starting
     program.interpret(memory, [SETUP, *once], {})
     for name in loop.vehicle.x:
         size = _PERTURBATION * (1 + crc32(name.encode()) / 2**32)

@@ -137,6 +137,11 @@ class Tick:
             changes.append((self.ending, ca.if_else(self.ending, self.ending, code)))
         return changes
 
+    @property
+    def starting(self) -> list[str]:
+        """The blocks that run once, before the first step."""
+        return [name for name, block in self.blocks.items() if block.rate is Rate.START]
+
     def periods(self, timing: Timing) -> dict[str, int]:
         """The steps between the runs of each stage that recurs."""
         control = timing.periods["control"]

@@ -3,10 +3,8 @@
 from fnmatch import fnmatchcase
 from typing import Any
 
-from twinlift.assembly.assembly import NED, XYZ
-from twinlift.kernel import evaluate
-from twinlift.mechanics.rotation import to_euler, vector
 from twinlift.parts.wing.drawn import Drawn
+from twinlift.plant.equilibrium import RATE, VELOCITY, euler_of
 from twinlift.scenario.perturbed import perturbed_start
 from twinlift.scenario.scenario import Scenario
 from twinlift.scenario.start import flown_law
@@ -95,6 +93,5 @@ def _at_start(scenario: Scenario, table: str, index: int) -> float:
         return 0.0
     state = perturbed_start(scenario, scenario.control.closed_loop).state
     if table == "initial.attitude":
-        q_WB = vector([state[f"attitude.{c}"] for c in "wxyz"])
-        return float(evaluate(to_euler(q_WB))[index, 0])
-    return state[f"velocity.{NED[index]}" if table == "initial.velocity" else f"rate.{XYZ[index]}"]
+        return euler_of(state)[index]
+    return state[(VELOCITY if table == "initial.velocity" else RATE)[index]]

@@ -39,7 +39,7 @@ _NO_EFFECT = {
 def stating(scenario: Scenario, plan: Plan | None = None) -> Document:
     """The scenario's document, with its kinds written out and its other choices beside it."""
     kinds, defaults = {}, dict[str, Any]()
-    for _, sort, table in (*tables_of(scenario), *tables_of(scenario.nominal)):
+    for sort, table in all_tables(scenario):
         defaults |= {f"{sort}.{name}": value for name, value in _unwritten(table).items()}
     for path, _, table in tables_of(scenario.nominal):
         if hasattr(table, "kind") and "kind" not in table.model_fields_set:
@@ -151,6 +151,12 @@ def _digest(data: Mapping[str, Any], table: str) -> str:
     keys = flattened(with_files(data, lambda name: PurePosixPath(name).name))
     kept = {key: value for key, value in keys.items() if not key.startswith(_NO_EFFECT[table])}
     return sha256(json.dumps(kept, sort_keys=True, default=repr).encode()).hexdigest()[:16]
+
+
+def all_tables(scenario: Scenario) -> Iterator[tuple[str, Table]]:
+    """Each table with its type, as it is flown and as the controller knows it."""
+    for each in dict.fromkeys((scenario, scenario.nominal)):
+        yield from ((sort, table) for _, sort, table in tables_of(each))
 
 
 @lru_cache(maxsize=4)

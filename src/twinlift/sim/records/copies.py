@@ -20,7 +20,7 @@ from twinlift import files
 from twinlift.errors import InputError, blaming
 from twinlift.scenario.scenario import Scenario
 from twinlift.schema import DataFile
-from twinlift.sim.records.choices import tables_of
+from twinlift.sim.records.choices import all_tables
 
 DATA = "flown-data"
 PLUGIN_PREFIX = "twinlift_plugin_"
@@ -123,11 +123,10 @@ class Copies:
 
 
 def data_files(scenario: Scenario) -> Iterator[DataFile]:
-    for each in {scenario: None, scenario.nominal: None}:
-        for _, _, table in tables_of(each):
-            for value in vars(table).values():
-                items = value if isinstance(value, tuple) else [value]
-                yield from (item for item in items if isinstance(item, DataFile))
+    for _, table in all_tables(scenario):
+        for value in vars(table).values():
+            items = value if isinstance(value, tuple) else [value]
+            yield from (item for item in items if isinstance(item, DataFile))
 
 
 def with_present_files(scenario: Scenario) -> Scenario:

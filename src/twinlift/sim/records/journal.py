@@ -24,6 +24,7 @@ import numpy as np
 from twinlift.errors import InputError
 from twinlift.kernel import Array
 
+DAMAGED = "this is not a flight record, or it is damaged"
 _HEADER = struct.Struct("<3I")
 _FRAME_SECONDS, _SYNC_SECONDS, _FRAME_BYTES = 0.5, 1.0, 4_000_000
 _GROUP_ROWS = 10_000
@@ -58,7 +59,7 @@ class Journal:
                 frames.append((offset, rows_size))
                 header = file.read(_HEADER.size)
         if not notes:
-            raise InputError("this is not a flight record, or it is damaged", file=path)
+            raise InputError(DAMAGED, file=path)
         head = json.loads(notes[0])
         frames = [(offset, size // (8 * len(head["units"]))) for offset, size in frames]
         return Journal(path, head, json.loads(notes[-1])["summary"], frames, start)

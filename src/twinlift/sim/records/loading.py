@@ -10,7 +10,7 @@ from twinlift.scenario.document import built_ins, read_document
 from twinlift.scenario.perturbations import set_by_user
 from twinlift.scenario.scenario import Scenario
 from twinlift.sim.records.choices import tell_notices, with_stated_defaults
-from twinlift.sim.records.record import OTHER_CONTROLLER, naming_plugins, stored_document
+from twinlift.sim.records.record import OTHER_CONTROLLER, SUFFIXES, naming_plugins, stored_document
 
 
 def read_scenario(source: Any, overrides: Mapping[str, Any]) -> Scenario:
@@ -28,7 +28,7 @@ def _is_run(source: Any) -> bool:
     if isinstance(source, Mapping) or source in built_ins():
         return False
     path = Path(str(source))
-    return os.path.isdir(path) or path.suffix in (".parquet", ".journal")  # noqa: PTH112
+    return os.path.isdir(path) or path.suffix in SUFFIXES  # noqa: PTH112
 
 
 def _of_run(path: Path, overrides: Mapping[str, Any]) -> Scenario:

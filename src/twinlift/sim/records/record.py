@@ -17,9 +17,9 @@ from twinlift.scenario.document import FORMAT, Document, absolute, with_files
 from twinlift.scenario.scenario import Scenario
 from twinlift.sim.plan import Plan
 from twinlift.sim.records.choices import (
+    all_tables,
     stated_step,
     stating,
-    tables_of,
     tell_notices,
     with_stated_defaults,
 )
@@ -28,6 +28,8 @@ from twinlift.sim.records.copies import Copies
 Columns = Callable[[str, Array | None], Array]
 """Gives a signal at some rows or, for None, at all."""
 
+SUFFIXES = (".parquet", ".journal")
+"""Of a finished record's log, and of one under way."""
 OTHER_CONTROLLER = "--controller"
 """The key of the notice that a saved run was flown by a function or a board."""
 
@@ -46,8 +48,7 @@ def provenance(
     if copies is not None:
         copies.add_data(scenario)
         data = with_files(data, copies.name_of)
-        tables = (*tables_of(scenario), *tables_of(scenario.nominal))
-        modules = sorted({type(table).__module__ for _, _, table in tables})
+        modules = sorted({type(table).__module__ for _, table in all_tables(scenario)})
         held["plugins"] = list(filter(None, map(copies.add_module, modules)))
         if plan and plan.external:
             held["controller"] = _controller(plan.external.function, copies)

@@ -16,6 +16,7 @@ from twinlift.sim.records import storage
 from twinlift.sim.records.copies import Copies
 from twinlift.sim.records.folder import JOURNAL, LOG, SUMMARY, Folder
 from twinlift.sim.records.journal import JournalWriter
+from twinlift.sim.verdict.events import rounded
 
 
 class Recorder:
@@ -56,7 +57,7 @@ class Recorder:
             "Its process was killed or lost its power or disk, or is still flying."
         )
         summary = flyer.summary(Ending("interrupted", cause), self.log.last_row)
-        length = {"duration": float(f"{time:.15g}"), "steps": round(time / summary["step"])}
+        length = {"duration": rounded(time), "steps": round(time / summary["step"])}
         return summary | length | {"cut_off": True}
 
     @contextmanager

@@ -18,8 +18,8 @@ from twinlift.scenario.writing import flown_toml
 from twinlift.sim.records.choices import stated_step
 from twinlift.sim.records.copies import Copies
 from twinlift.sim.records.folder import JOURNAL, LOG, METADATA_KEY, REPORT, SUMMARY, Folder
-from twinlift.sim.records.journal import Journal
-from twinlift.sim.records.record import Record, provenance
+from twinlift.sim.records.journal import DAMAGED, Journal
+from twinlift.sim.records.record import SUFFIXES, Record, provenance
 
 NAMES = (LOG, SUMMARY, FLOWN, REPORT)
 """What a run leaves in its folder."""
@@ -72,7 +72,7 @@ def save(record: Record, folder: Folder) -> None:
 
 def is_record(path: str | Path) -> bool:
     path = Path(path)
-    return _head(path).is_file() if path.is_dir() else path.suffix in (".parquet", ".journal")
+    return _head(path).is_file() if path.is_dir() else path.suffix in SUFFIXES
 
 
 def _head(path: Path) -> Path:
@@ -108,7 +108,7 @@ def _read_log(path: Path) -> Record:
             summary, schema, footer = about.pop("summary"), file.schema_arrow, file.metadata
         units = units_of(schema)
     except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
-        raise InputError("this is not a flight record, or it is damaged", file=path) from None
+        raise InputError(DAMAGED, file=path) from None
     # A streamed log is closed before it can be diagnosed, so its diagnosis lies beside it.
     with suppress(OSError, ValueError, KeyError):
         beside = json.loads(path.with_name(SUMMARY).read_text(encoding="utf-8"))

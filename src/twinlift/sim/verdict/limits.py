@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 import casadi as ca
 
 from twinlift.kernel import Expr
+from twinlift.kernel.struct import simplest
+from twinlift.mechanics.rotation import rotation_matrix, vector
 from twinlift.parts.world import EARTH_GRAVITY
-from twinlift.plant.equilibrium import Equilibrium
+from twinlift.plant.equilibrium import QUATERNION, RATE, Equilibrium
 from twinlift.plant.vehicle import Vehicle
 from twinlift.scenario.requirements import Bounds
 from twinlift.scenario.scenario import Scenario
@@ -36,10 +38,8 @@ class Scale:
     def of_vehicle(vehicle: Vehicle, gyration: Expr, trim: Equilibrium | None) -> "Scale":
         in_trim = []
         if trim:
-            state = trim.state
-            w, x, y, z = (state[f"attitude.{c}"] for c in "wxyz")
-            down_B = (2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y))
-            in_trim = [down_B, tuple(state[f"rate.{c}"] for c in "xyz")]
+            R_WB = rotation_matrix(vector([trim.state[name] for name in QUATERNION]))
+            in_trim = [tuple(simplest(R_WB[2, :])), tuple(trim.state[name] for name in RATE)]
         scale = Scale(gyration, vehicle.gravity or EARTH_GRAVITY, *in_trim)
         gnss = getattr(vehicle.parts.get("sensors"), "position", None)
         north, east, down = gnss.wander if gnss and gnss.wander else (0.0, 0.0, 0.0)

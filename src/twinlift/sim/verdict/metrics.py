@@ -13,7 +13,7 @@ import casadi as ca
 from twinlift.errors import InputError, blaming, suggestion
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Block, Rate, Signal
-from twinlift.mechanics.rotation import clamp
+from twinlift.mechanics.rotation import clamp, nearest_turn
 from twinlift.scenario.metrics import Metric, name_taken
 from twinlift.schema import Quantity
 from twinlift.sim.tick import SLICES, Tick
@@ -126,7 +126,7 @@ class _Reducer(Block):
             return self._to_target(name, value, window, *band)
         if signal.unit == "rad":  # A heading that passes 180° jumps by a turn, but has not moved.
             before = self.state(f"{name}.unwrapped")
-            value = self.update(before, _nearest_turn(value, before))
+            value = self.update(before, nearest_turn(value, before))
         return self._to_last_value(name, value, window, *band)
 
     def _integral(self, name: str, value: Expr, window: _Window) -> Expr:
@@ -191,11 +191,6 @@ def _crossing(before: Expr, after: Expr, level: Expr) -> Expr:
     return ca.if_else(falls, (before - level) / ca.if_else(falls, before - after, 1), 0)
 
 
-def _nearest_turn(angle: Expr, other: Expr) -> Expr:
-    """The same direction as `angle`, within half a turn of the other angle."""
-    return angle - math.tau * ca.floor((angle - other) / math.tau + 0.5)
-
-
 def _band(written: object, unit: str) -> tuple[float, float]:
     """A distance, and a share of the greatest distance."""
     if isinstance(written, str) and written.rstrip().endswith("%"):
@@ -217,5 +212,5 @@ def _sampled(metric: Metric, tick: Tick, at: str) -> Signal:
         with blaming(f"{at}.target"):
             value -= Quantity(signal.unit).read(target)
     if target is not None and signal.unit == "rad":
-        value = _nearest_turn(value, 0)
+        value = nearest_turn(value)
     return Signal(ca.fabs(value) if metric.absolute else value, signal.unit)

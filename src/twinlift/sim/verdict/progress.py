@@ -30,14 +30,15 @@ _RESTORED = {
 }
 
 
-def _failsafes(tick: Tick) -> Iterator[tuple[str, Expr]]:
+def failsafes(tick: Tick) -> Iterator[tuple[str, Expr]]:
+    """Each cause that guidance watches, with the action that it has taken."""
     for cause in CAUSES:
         if signal := tick.signals.get(f"failsafe.{cause}"):
             yield cause, signal.value
 
 
 def failsafe_events(tick: Tick) -> Iterator[Event]:
-    for cause, state in _failsafes(tick):
+    for cause, state in failsafes(tick):
         key, ends = f"failsafe.{cause}", _RESTORED.get(cause)
         yield Event(
             "failsafe",
@@ -77,7 +78,7 @@ def follow(judge: Judge, tick: Tick, ignored: tuple[str, ...], tolerance: Expr) 
     judge.results[CROSS_TRACK] = Signal(ca.if_else(count, ca.sqrt(square / count), math.nan), "m")
     if "cross_track" not in ignored and tolerance is not None:
         judge.fail_if(ca.fabs(error) > tolerance, "cross_track", _off_path, [error, leg, point])
-    for cause, state in _failsafes(tick) if "failsafe" not in ignored else ():
+    for cause, state in failsafes(tick) if "failsafe" not in ignored else ():
         judge.fail_if(state > Action.CONTINUE.value, "failsafe", partial(_given_up, cause), [state])
     if "mission" in ignored:
         return
