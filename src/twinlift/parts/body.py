@@ -18,6 +18,7 @@ class Body(Part):
     """
 
     table, implied, order = "body", True, Order.BODY
+    told_apart = frozenset({"center_of_mass"})
 
     mass: Mass | None = key("Mass, without the parts that state their own", None)
     inertia: Tensor | None = key("Three moments or a 3 x 3 matrix, about the centre of mass", None)

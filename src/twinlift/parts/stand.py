@@ -17,6 +17,7 @@ class Stand(Part):
     """A six-axis load cell. It reads what a held vehicle exerts on it, inertia included."""
 
     table, implied, order = "stand", True, Order.INSTRUMENTS
+    told_apart = frozenset({"position", "orientation", "tare"})
 
     position: Point = key("Position of the load cell, from the body's origin", ORIGIN)
     orientation: Orientation = key("Roll, pitch and yaw of the load cell on the body", ORIGIN)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar, get_args
+from typing import Any, ClassVar, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
 from pydantic.fields import FieldInfo
@@ -18,6 +18,15 @@ class Table(BaseModel):
     """Parameters read from one TOML table. In a sweep, any quantity may be a symbol."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    told_apart: ClassVar[frozenset[str]] = frozenset()
+    """The keys for which stating the default is not the same as leaving it out."""
+
+    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
+        """Vehicles are kept and compared by this text, so it holds all that shapes them."""
+        yield from super().__repr_args__()
+        if stated := self.told_apart & self.model_fields_set:
+            yield "stated", sorted(stated)
 
     @model_validator(mode="before")
     @classmethod

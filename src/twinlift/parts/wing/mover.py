@@ -94,6 +94,8 @@ class Driver(Mover):
 class Sprung(Mover):
     """A free joint with a spring and a damper, between stops."""
 
+    told_apart = frozenset({"stiffness", "damping"})  # They replace those of a model.
+
     stop: _Stop | None = key("Angle of the stops on both sides of zero; by default none", None)
     stiffness: Annotated[float, Quantity("N*m/rad", at_least=0)] = key("Spring stiffness", 0.0)
     damping: Annotated[float, Quantity("N*m*s/rad", at_least=0)] = key("Joint damping", 0.0)
