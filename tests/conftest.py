@@ -8,18 +8,32 @@ import pytest
 
 import twinlift
 from twinlift.cli import main
+from twinlift.kernel.cores import cores
 from twinlift.plant import vehicle
 from twinlift.scenario.document import built_ins
+
+FIRST = ("test_docs.py", "test_in_browser.py", "test_live_in_browser.py")
+"""These files hold the longest tests. One that began last would leave the other cores idle."""
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since a worker often waits for a browser, a board or the disk."""
+    return cores() + 1
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in FIRST)
 
 
 def pytest_collection_finish():
     """Modules and tests stay to the end, so the collector need not look through them each time."""
     gc.freeze()
-    gc.set_threshold(50_000)
 
 
 def pytest_configure(config):
     """Tests never touch the user's own cache. Parallel workers inherit this one."""
+    gc.set_threshold(100_000)
     if "TWINLIFT_CACHE" not in os.environ:
         folder = TemporaryDirectory(prefix="twinlift-cache-", ignore_cleanup_errors=True)
         config.add_cleanup(folder.cleanup)

@@ -29,6 +29,7 @@ def kill_20_times(head, *command):
 
 
 def begins(flight, whole):
+    """`whole` is a dict, so that its columns are read only once."""
     rows = len(flight["time"])
     return rows > 0 and all(np.array_equal(flight[name], whole[name][:rows]) for name in whole)
 
@@ -38,9 +39,11 @@ def test_a_run_that_is_killed_at_any_moment_opens_with_true_rows(cli):
     cli("run", "bicopter", "--set", "run.duration=1", "--set", "name=old", "--out", "old")
     command = ["run", "bicopter", "--no-report", "--set", "run.duration=600"]
     folders, cut = kill_20_times("flight.*", *command, "--set", "run.log_rate=20"), []
+    records = {record.name: record for record in map(twinlift.read, ("old", "whole"))}
+    columns = {name: dict(record) for name, record in records.items()}
     for folder in folders:
         flight = twinlift.read(folder)
-        whole = twinlift.read("old" if flight.name == "old" else "whole")
+        whole = columns[flight.name]
         assert begins(flight, whole)
         assert flight["time"][-1] == pytest.approx(flight.summary["duration"])
         assert flight["position.down"][-1] == flight.summary["final"]["position.down"]
@@ -51,7 +54,7 @@ def test_a_run_that_is_killed_at_any_moment_opens_with_true_rows(cli):
         if (folder / "summary.json").exists():
             assert json.loads((folder / "summary.json").read_text()) == flight.summary
         if (folder / "flown.toml").exists():
-            assert twinlift.load(folder / "flown.toml").run == whole.scenario.run
+            assert twinlift.load(folder / "flown.toml").run == records[flight.name].scenario.run
         assert flight.name == "old" or not (folder / "report.html").exists()
     assert cut
     assert cli("report", cut[0]).status == 0
@@ -86,7 +89,7 @@ def test_a_journal_opens_whatever_a_power_cut_did_to_its_end(cli, tmp_path, monk
     whole = twinlift.simulate(
         scenario, out="run", report=False, progress=lambda _: kept.append(path.read_bytes())
     )
-    draw, lengths = np.random.default_rng(0), set()
+    draw, lengths, whole = np.random.default_rng(0), set(), dict(whole)
     for end in draw.integers(len(kept[0]), len(kept[-1]), 30):
         rest = len(kept[-1]) - end
         for tail in (b"", bytes(rest), draw.bytes(rest)):
@@ -166,7 +169,8 @@ def test_sigterm_ends_a_script_once_its_record_is_whole(tmp_path):
 
 @unix
 def test_sigterm_ends_a_sweep_and_a_view_as_ctrl_c_does(tmp_path):
-    sweep = ["-m", "twinlift", "sweep", "bicopter", "--runs", "1000000", "--out", tmp_path]
+    sweep = ["-m", "twinlift", "sweep", "bicopter", "--runs", "100000", "--out", tmp_path]
+    sweep += ["--batch", "16"]
     _, err, status = signalled(sweep, lambda _: any(tmp_path.glob("runs.*/0*")), signal.SIGTERM)
     assert status == 1 and "Stopped by SIGTERM. To resume" in err
     view = ["-m", "twinlift", "view", "bicopter", "--no-browser"]

@@ -129,9 +129,11 @@ def _read_log(path: Path) -> Record:
             rows = np.where(rows < 0, rows + ends[-1], rows)
             groups, owners = np.unique(np.searchsorted(ends, rows, "right"), return_inverse=True)
             rows = rows - (ends[groups] - np.cumsum(sizes[groups]))[owners]
-        with pq.ParquetFile(path, metadata=footer) as file:
+        with pa.OSFile(str(path)) as file:
+            # `ParquetFile` would list all columns again for each one that is read.
+            (reader := pq.ParquetReader()).open(file, metadata=footer)
             wanted = groups.tolist(), [schema.get_field_index(name)]
-            table = file.reader.read_row_groups(*wanted, use_threads=False)
+            table = reader.read_row_groups(*wanted, use_threads=False)
         values = np.concatenate([np.from_dlpack(chunk) for chunk in table.column(0).chunks])
         return values if rows is None else values[rows]
 
