@@ -23,9 +23,8 @@ def test_a_stated_default_replaces_a_models_value_whatever_was_built_before(tmp_
 
     own = scenario.vehicle
     assert float(own.root.inertia.center[0]) == pytest.approx(0.001)
-    assert scenario.changed(
-        {"body.center_of_mass": [0, 0, 0]}
-    ).vehicle.root.inertia.center.is_zero()
+    centred = scenario.changed({"body.center_of_mass": [0, 0, 0]}).vehicle
+    assert centred.root.inertia.center.is_zero()
     undamped = scenario.changed({"model.wings.left.feather.damping": 0}).vehicle
     assert damping(own) - damping(undamped) == pytest.approx(1e-6)
 

@@ -11,7 +11,7 @@ import casadi as ca
 
 from twinlift.control.law import Law
 from twinlift.kernel import Expr
-from twinlift.mechanics.rotation import clamp
+from twinlift.mechanics.rotation import clamp, nearest_turn
 
 _WIDTH = 0.3
 """Of each notch, as a share of the beat's frequency."""
@@ -35,8 +35,7 @@ def without_ripple(
     for name, phase in phases.items():
         before = law.state(f"ripple.{name}.before", phase - usual, unit="rad")
         law.update(before, phase)
-        step = phase - before
-        step -= math.tau * ca.floor(step * (1 / math.tau) + 0.5)
+        step = nearest_turn(phase - before)
         mean = law.state(f"ripple.{name}.step", usual, unit="rad")
         steps.append(law.update(mean, mean + min(usual, 1) * (step - mean)))
         # Wings that come to rest leave no ripple.

@@ -2,7 +2,6 @@
 
 import ctypes
 import logging
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -19,6 +18,7 @@ from twinlift.interop.mujoco.building import VehicleSpec
 from twinlift.interop.mujoco.coupling import FLIP, Coupling, arrays
 from twinlift.kernel import Array, Expr, column
 from twinlift.kernel.block import Block, Rate
+from twinlift.mechanics.rotation import nearest_turn
 from twinlift.parts.model.reactions import CONTACT_FORCE, CONTACT_MOMENT, reaction_of
 from twinlift.plant.vehicle import Values, Vehicle
 from twinlift.sim.engine import Advance
@@ -135,7 +135,7 @@ class MujocoEngine:
                 position, rate = coupling.motion(joint)
                 travel = ca.substitute(ca.SX(joint.position), now, then) - position
                 if not joint.sliding:  # a crank's angle wraps with the phase, and MuJoCo's does not
-                    travel -= math.tau * ca.floor(travel / math.tau + 0.5)
+                    travel = nearest_turn(travel)
                 torque = float(coupling.model.dof_armature[dof]) * (travel / step - rate) / step
             torques[dof] = hinge.sign * torque
         return torques

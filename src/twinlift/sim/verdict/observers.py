@@ -6,11 +6,11 @@ from twinlift.errors import InputError
 from twinlift.kernel.block import Block, Rate
 from twinlift.scenario.scenario import Scenario
 from twinlift.scenario.start import Start
-from twinlift.sim.release import Releases
 from twinlift.sim.tick import Tick
 from twinlift.sim.verdict.implied import ImpliedRequirements
 from twinlift.sim.verdict.limits import Scale
 from twinlift.sim.verdict.metrics import UserMetrics, settles_to_last_value, slices
+from twinlift.sim.verdict.release import Releases
 from twinlift.sim.verdict.stated import StatedRequirements
 
 
