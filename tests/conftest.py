@@ -44,7 +44,12 @@ def pytest_configure(config):
 def built_ins_are_kept():
     """Many files fly them, and between two files thousands of variants would push them out."""
     recent = vehicle._assembled.get
-    kept = dict.fromkeys(twinlift.load(name).parts.identity for name in built_ins())
+    common = [twinlift.load(name).parts for name in built_ins()]
+    # A flapper's law is designed without the wind, and many tests take the wind away.
+    common += [vehicle.Parts({n: p.without_wind() for n, p in parts.items()}) for parts in common]
+    for calm in ({}, {"air.turbulence.intensity": 0}):
+        common.append(twinlift.load("tiltrotor-ideal", {"air.wind": [0, 0, 0], **calm}).parts)
+    kept = dict.fromkeys(parts.identity for parts in common)
 
     def get(identity, make):
         if identity not in kept:

@@ -48,6 +48,9 @@ def test_short_work_shows_nothing(capsys):
 
 
 @pytest.mark.parametrize("command", ["check", "trim", "linearize"])
-def test_progress_leaves_the_json_clean(impatient, cli, command):
-    result = cli(command, "flapper", "--set", f"body.mass={19 + len(command) / 100} g", "--json")
-    assert result.status == 0 and result.json and "ing: " in result.err
+def test_progress_leaves_the_json_clean(impatient, cli, monkeypatch, command):
+    monkeypatch.setattr(sys, "stderr", stream := Stream(False, "ing: "))
+    end = ProgressBar.__exit__
+    monkeypatch.setattr(ProgressBar, "__exit__", lambda *a: stream.seen.wait(60) and end(*a))
+    result = cli(command, "flapper", "--json")
+    assert result.status == 0 and result.json and stream.seen.is_set()

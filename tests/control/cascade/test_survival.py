@@ -5,10 +5,10 @@ import pytest
 from support import fly, scenario_file
 
 import twinlift
-from validation.missions import missions, vehicles
+from validation.missions import missions, random_tiltrotor
 
 CALM = {"air.wind": [0, 0, 0], "air.turbulence.intensity": 0}
-ALOFT = CALM | {"initial.position": [0, 0, -40]}
+ALOFT = CALM | {"initial.position": [0, 0, -50]}
 CRUISE = {"airspeed": 18, "course": 0}
 
 
@@ -167,7 +167,7 @@ def test_a_turn_that_would_stall_the_wing_is_flown_wider():
     start = {"initial.trim": True, "initial.velocity": [14, 0, 0], "run.duration": 30}
     tight = {"control.transition.turn_acceleration": 15, "control.max_lean": "70 deg"}
     flight = flown("tiltrotor-ideal", ALOFT | start | tight | {"mission": legs})
-    assert not stalls(flight) and flight["position.down"] == pytest.approx(-40, abs=2)
+    assert not stalls(flight) and flight["position.down"] == pytest.approx(-50, abs=2)
 
 
 def test_it_keeps_its_speed_and_lands_once_its_pitot_is_dropped():
@@ -183,8 +183,9 @@ def test_whole_missions_succeed_on_the_estimator_in_wind_from_any_side():
 
 
 def test_the_default_gains_fly_a_random_tiltrotor_that_has_little_thrust_to_spare():
-    _, scenario, summary = next(vehicles(1009))
-    assert summary["success"] and twinlift.check(scenario).summary["lift_over_weight"] < 1.25
+    verdict = twinlift.check(scenario := random_tiltrotor(1009))
+    assert not verdict.failed and verdict.lift_over_weight < 1.25
+    flown(scenario, {})
 
 
 def test_the_survey_keeps_to_its_lines_and_its_circle_and_lands_where_it_began():

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from support import fly, stack
 
 import twinlift
@@ -24,6 +25,17 @@ def lines(count, length, spacing, height):
     return [[north, east, -height] for north, east in ends[1:]]
 
 
+def rehearsed(points, airspeed, wind, blowing):
+    """In a wind that blows toward the bearing `blowing`. Returns the rehearsal, and the route.
+
+    Each wind would be another vehicle to build, so the route is turned under the same `wind`.
+    """
+    turn = Rotation.from_euler("z", math.atan2(wind[1], wind[0]) - blowing)
+    route = {"points": turn.apply(points).tolist(), "airspeed": airspeed}
+    keys = {"mission": [{"route": route}], "air.wind": wind}
+    return rehearse(plan_of(twinlift.load("tiltrotor-ideal", keys))), turn.apply(points)[:, :2]
+
+
 def test_a_survey_is_on_each_line_from_its_start_though_the_lines_are_closer_than_a_turn():
     route = {"points": lines(3, 500, 50, 30), "airspeed": 18}
     flight = tiltrotor([{"take_off": 30}, {"route": route}, *HOME], (0, 5, 0))
@@ -42,13 +54,10 @@ def test_a_survey_is_on_each_line_from_its_start_though_the_lines_are_closer_tha
 def test_any_corner_in_any_wind_ends_on_the_next_line(seed):
     draw = np.random.default_rng(seed)
     courses, blowing = np.cumsum(draw.uniform(-math.pi, math.pi, 6)), draw.uniform(0, math.tau)
-    directions = np.column_stack([np.cos(courses), np.sin(courses)])
-    points = np.cumsum(900 * directions, axis=0)
-    keys = {
-        "mission": [{"route": {"points": [[*p, -50] for p in points.tolist()], "airspeed": 18}}],
-        "air.wind": [8 * math.cos(blowing), 8 * math.sin(blowing), 0],
-    }
-    rehearsal = rehearse(plan_of(twinlift.load("tiltrotor-ideal", keys)))
+    steps = 900 * np.column_stack([np.cos(courses), np.sin(courses)])
+    route = np.column_stack([np.cumsum(steps, axis=0), [-50] * 6])
+    rehearsal, points = rehearsed(route, 18, [-4.8, 6.4, 0], blowing)
+    directions = np.diff(points, axis=0, prepend=0) / 900
     flown = np.column_stack([rehearsal["position.north"], rehearsal["position.east"]])
     assert flown[-1] == pytest.approx(points[-1], abs=0.5) and not rehearsal["pending"][-1]
     for end, direction in zip(points, directions, strict=True):
@@ -61,8 +70,7 @@ def test_any_corner_in_any_wind_ends_on_the_next_line(seed):
 @pytest.mark.parametrize("wind", [[0, 0, 0], [-3, 4, 0], [3, -4, 0]])
 def test_the_side_of_a_square_is_not_cut_short_by_the_turn_onto_it(wind):
     points = [[500, 0, -40], [500, 500, -60], [0, 500, -40]]
-    keys = {"mission": [{"route": {"points": points, "airspeed": 16}}], "air.wind": wind}
-    rehearsal = rehearse(plan_of(twinlift.load("tiltrotor-ideal", keys)))
+    rehearsal, _ = rehearsed(points, 16, [0, math.hypot(*wind), 0], math.atan2(wind[1], wind[0]))
     assert rehearsal["position.down"].min() < -57
 
 
