@@ -12,13 +12,11 @@ from twinlift.sim.flying import Progress
 from twinlift.sim.plan import Plan, plan_of
 from twinlift.sim.records import exports
 from twinlift.sim.records.copies import with_present_files
-from twinlift.sim.records.record import Record
+from twinlift.sim.records.record import REPORT, Record
 from twinlift.studies.flight import claim_run_folder, record_flight
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
-
-REPORT = "report.html"
 
 
 class Flight(Record):

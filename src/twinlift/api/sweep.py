@@ -9,7 +9,8 @@ from twinlift.api.flights import Flight, simulate
 from twinlift.api.scenarios import Source, load
 from twinlift.errors import InputError, by_text
 from twinlift.sim.flying import Progress
-from twinlift.sim.records.folder import REPORT, RUNS
+from twinlift.sim.records.folder import RUNS
+from twinlift.sim.records.record import REPORT
 from twinlift.studies.sweeps.failures import DIAGNOSED
 from twinlift.studies.sweeps.results import Results, check_diagnosed, fly_in_memory, fly_into_folder
 from twinlift.studies.sweeps.schedulers import Scheduling

@@ -5,7 +5,7 @@ import textwrap
 from twinlift.api.check import check
 from twinlift.cli.linearize import margin_table
 from twinlift.cli.options import AsJson, ScenarioName, Settings, scenario_from
-from twinlift.cli.output import ProgressBar, aligned, show
+from twinlift.cli.output import ProgressBar, aligned, cell, show
 from twinlift.cli.trim import command_rows
 from twinlift.plant.vehicle import Vehicle
 from twinlift.studies.check import Verdict
@@ -74,7 +74,7 @@ def _leg_table(verdict: Verdict) -> list[str]:
                 display(leg.start, "s"),
                 *(display(round(v, 3), "m/s", 3) for v in (leg.airspeed, leg.climb_rate)),
                 f"{leg.load_factor:.2f} g",
-                "-" if leg.stall_margin is None else f"{leg.stall_margin:.0%}",
+                cell(leg.stall_margin, "{:.0%}"),
                 "-" if leg.power is None else display(round(leg.power, 9), "W", 3),
                 "-" if leg.energy is None else watt_hours(leg.energy),
                 leg.result or "",

@@ -10,7 +10,7 @@ from twinlift.cli.options import (
     plotted,
     scenario_from,
 )
-from twinlift.cli.output import ProgressBar, aligned, degrees, show
+from twinlift.cli.output import ProgressBar, aligned, cell, degrees, show
 from twinlift.studies.corridor import Slice
 
 
@@ -55,5 +55,5 @@ def _row(piece: Slice) -> tuple[str, ...]:
     bounds = ", ".join(filter(None, piece.bounds if points else piece.bounds[:1]))
     if not flown:
         return speed, tilts, bounds, "-", "-", "-"
-    power = "-" if flown.power is None else f"{flown.power:,.0f} W"
+    power = cell(flown.power, "{:,.0f} W")
     return speed, tilts, bounds, degrees(flown.tilt), degrees(flown.pitch), power

@@ -15,7 +15,7 @@ from twinlift.cli.options import (
     plotted,
     scenario_from,
 )
-from twinlift.cli.output import ProgressBar, aligned, show
+from twinlift.cli.output import ProgressBar, aligned, cell, show
 from twinlift.cli.trim import Climb, Hold, Speed
 from twinlift.control.analysis.steady_flight import SteadyFlight
 from twinlift.scenario.writing import claim_beside
@@ -85,10 +85,6 @@ def _equilibrium(flight: SteadyFlight) -> list[str]:
     return ["The equilibrium of the closed loop (SI, radians):", *aligned(rows)]
 
 
-def _cell(value: float | None, form: str) -> str:
-    return "-" if value is None else form.format(value)
-
-
 def _mode_table(modes: Sequence[Mode]) -> list[str]:
     rows = [("1/s", "Hz", "damping", "time to", "mostly")]
     for mode in modes:
@@ -100,7 +96,7 @@ def _mode_table(modes: Sequence[Mode]) -> list[str]:
         if imaginary > -5e-4:
             pair = f" ± {imaginary:.3f}i" if imaginary >= 5e-4 else ""
             change = f"{'double' if time > 0 else 'halve'} {abs(time):.3g} s" if time else "-"
-            figures = (f"{mode.frequency:.3f}", _cell(mode.damping, "{:.2f}"), change)
+            figures = (f"{mode.frequency:.3f}", cell(mode.damping, "{:.2f}"), change)
             rows.append((f"{real + 0.0:.3f}{pair}", *figures, ", ".join(mode.dominant)))
     return aligned(rows)
 
@@ -138,5 +134,5 @@ def margin_table(margins: Mapping[str, Margins]) -> list[str]:
     }
     rows = [("", *(label for label, _ in forms.values()))]
     for axis, margin in margins.items():
-        rows.append((axis, *(_cell(margin.summary[k], form) for k, (_, form) in forms.items())))
+        rows.append((axis, *(cell(margin.summary[k], form) for k, (_, form) in forms.items())))
     return ["Margins:", *aligned(rows)]

@@ -85,6 +85,10 @@ def say(text: str, stream: TextIO) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
+def cell(value: float | None, form: str) -> str:
+    return "-" if value is None else form.format(value)
+
+
 def degrees(angle: float) -> str:
     return f"{round(math.degrees(angle), 1) + 0.0:g}°"
 

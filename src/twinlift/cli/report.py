@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from twinlift.api.report import report
 from twinlift.cli.options import AsJson, Force
 from twinlift.cli.output import ProgressBar, show
+from twinlift.sim.records.record import REPORT
 
 
 def command(
@@ -36,7 +37,7 @@ def command(
         labels: A name for each run, in order. The default is the keys that differ. Repeatable.
     """
     own = len(runs) == 1 and runs[0].is_dir() and not (plots or between or by or against)
-    out = out or Path(runs[0] if own else "", "report.html")
+    out = out or Path(runs[0] if own else "", REPORT)
     with ProgressBar("Writing the report"):
         made = report(
             *runs,

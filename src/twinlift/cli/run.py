@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from twinlift.api.flights import REPORT, Flight, simulate
+from twinlift.api.flights import Flight, simulate
 from twinlift.cli import plugins
 from twinlift.cli.options import (
     AsJson,
@@ -15,6 +15,7 @@ from twinlift.cli.options import (
 )
 from twinlift.cli.output import ProgressBar, aligned, show
 from twinlift.files import output_folder
+from twinlift.sim.records.record import REPORT
 from twinlift.views.summary import brief_events, findings, headline, key_figures, notes, truth_read
 
 

@@ -19,9 +19,10 @@ from twinlift import files
 from twinlift.errors import InputError
 from twinlift.scenario.document import FLOWN
 from twinlift.sim.records import copies
+from twinlift.sim.records.record import REPORT
 
 LOG, JOURNAL, STUDY = "flight.parquet", "flight.journal", "sweep.json"
-SUMMARY, REPORT, RUNS, JOINED = "summary.json", "report.html", "runs.parquet", ".joined.parquet"
+SUMMARY, RUNS, JOINED = "summary.json", "runs.parquet", ".joined.parquet"
 METADATA_KEY = b"twinlift"
 BATCH = re.compile(r"(\d+)-(\d+)\.parquet")
 

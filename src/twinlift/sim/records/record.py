@@ -25,6 +25,7 @@ from twinlift.sim.records.choices import (
 )
 from twinlift.sim.records.copies import Copies
 
+REPORT = "report.html"
 Columns = Callable[[str, Array | None], Array]
 """Gives a signal at some rows or, for None, at all."""
 

@@ -17,9 +17,9 @@ from twinlift.scenario.document import FLOWN, FORMAT, Document, version_of
 from twinlift.scenario.writing import flown_toml
 from twinlift.sim.records.choices import stated_step
 from twinlift.sim.records.copies import Copies
-from twinlift.sim.records.folder import JOURNAL, LOG, METADATA_KEY, REPORT, SUMMARY, Folder
+from twinlift.sim.records.folder import JOURNAL, LOG, METADATA_KEY, SUMMARY, Folder
 from twinlift.sim.records.journal import DAMAGED, Journal
-from twinlift.sim.records.record import SUFFIXES, Record, provenance
+from twinlift.sim.records.record import REPORT, SUFFIXES, Record, provenance
 
 NAMES = (LOG, SUMMARY, FLOWN, REPORT)
 """What a run leaves in its folder."""

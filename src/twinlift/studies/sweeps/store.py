@@ -17,13 +17,13 @@ from twinlift.sim.records.copies import Copies
 from twinlift.sim.records.folder import (
     BATCH,
     JOINED,
-    REPORT,
     RUNS,
     STUDY,
     SUMMARY,
     Folder,
     remove_table,
 )
+from twinlift.sim.records.record import REPORT
 from twinlift.studies.sweeps.stored import Stored
 from twinlift.studies.sweeps.study import Study
 
