@@ -1,5 +1,6 @@
 """Write a scenario or a run in another tool's format."""
 
+from collections.abc import Callable
 from inspect import signature
 from pathlib import Path
 from pkgutil import resolve_name
@@ -32,6 +33,7 @@ def export(kind: str, source: Any, out: str | Path, *, force: bool = False, **op
         raise InputError(f"cannot export '{kind}'. {suggestion(kind, kinds)}")
     if kind == "mjcf":
         require_mujoco()
+    writer: Callable[..., Path]
     writer = _RUN_WRITERS.get(kind) or resolve_name(f"twinlift.interop.{_SCENARIO_WRITERS[kind]}")
     for option in options.keys() - signature(writer).parameters:
         raise InputError(f"this has no effect on `export {kind}`. Leave it out", option)
