@@ -15,6 +15,7 @@ from twinlift.cli import plugins
 from twinlift.control import CONTROLLERS, Controller
 from twinlift.control.cascade import Cascade
 from twinlift.schema import Matrix, key
+from twinlift.studies.sweeps.plugins import plugins_in
 
 SHORT = {"mission": [], "run.duration": 2}
 
@@ -171,6 +172,24 @@ def test_the_command_that_new_prints_can_be_pasted(cli):
     assert printed(*options[:3]) == ["twinlift", "run", "bicopter", "--plugin", *options]
 
 
+IN_A_PACKAGE = {
+    "lab_law.py": """
+from typing import Literal
+from lab_tools.thrust import hover
+from twinlift.control import Controller
+
+class Lab(Controller):
+    kind: Literal["test-lab"] = "test-lab"
+
+    def design(self, law, vehicle, trim):
+        law.commands["rotors.left.thrust"] = hover(vehicle)
+""",
+    "lab_tools/thrust.py": "from .sizes import G\nhover = lambda vehicle: G * vehicle.mass / 2",
+    "lab_tools/sizes.py": "G = 9.8",
+    "lab_private.py": "",
+}
+
+
 def test_plugins_reach_the_workers_of_a_cluster(tmp_path, own_registry):
     pytest.importorskip("distributed")
 
@@ -181,8 +200,17 @@ def test_plugins_reach_the_workers_of_a_cluster(tmp_path, own_registry):
             law.commands["rotors.left.thrust"] = 41 + law.time
 
     plugins.module(str(ROOT / "examples" / "compiled_controller.py"))
+    (tmp_path / "lab/lab_tools").mkdir(parents=True)
+    for name, text in IN_A_PACKAGE.items():
+        (tmp_path / "lab" / name).write_text(text)
+    with pytest.MonkeyPatch.context() as patch:  # A local worker would inherit the path.
+        patch.syspath_prepend(tmp_path / "lab")
+        import lab_private  # noqa: F401
+
+        plugins.module(str(tmp_path / "lab/lab_law.py"))
+    assert "lab_private" not in plugins_in("test-lab").sources
     scenario = twinlift.load("bicopter", SHORT)
-    vary = {"control.kind": ["hold-height", "test-notebook"], "body.mass": [8, 9]}
+    vary = {"control.kind": ["hold-height", "test-notebook", "test-lab"], "body.mass": [8, 9]}
     options = {"out": tmp_path, "report": False, "diagnose": 0}
     remote = twinlift.sweep(scenario, vary, scheduler="local", threads=1, **options)
     assert remote.table.equals(twinlift.sweep(scenario, vary).table)
