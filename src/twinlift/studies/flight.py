@@ -1,11 +1,12 @@
 """One recorded flight: fly a plan into memory or a folder, then diagnose what it logged."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+from twinlift.errors import TwinliftError
 from twinlift.scenario.scenario import Scenario
 from twinlift.sim.engine import NATIVE, Engine
 from twinlift.sim.flying import Progress, fly
@@ -102,9 +103,20 @@ def _diagnose(record: Record, plan: Plan, progress: Progress | None, wanted: boo
     record.summary["diagnosis"] = []
     if not (wanted and record.summary["failures"]):
         return
-    from twinlift.studies.diagnosis import diagnose
+    from twinlift.studies.diagnosis import UNKNOWN, diagnose, under_own_controller
 
     stage = progress.next_stage("Diagnosing") if isinstance(progress, StagedProgress) else None
     with deferred_interrupt() as interrupted:
         found = diagnose(record, plan, stage, interrupted)
+        if [one.kind for one in found] == [UNKNOWN] and _firmware_flew_mission(record, plan):
+            with suppress(TwinliftError):
+                own = record_flight(plan_of(plan.scenario, plan.loop.engine, recorded=True), None)
+                found = [under_own_controller(found[0], own)]
     record.summary["diagnosis"] = [] if interrupted.is_set() else [asdict(one) for one in found]
+
+
+def _firmware_flew_mission(record: Record, plan: Plan) -> bool:
+    """Whether it did so to the end, and the scenario has a controller that could do the same."""
+    summary = record.summary
+    managed = "autopilot" in summary and "landing_error" in summary
+    return managed and summary["outcome"] != "interrupted" and plan.scenario.control.closed_loop

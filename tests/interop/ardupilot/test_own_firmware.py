@@ -131,8 +131,17 @@ def test_a_failsafe_or_the_end_of_the_run_fails_an_unfinished_mission(fly):
 
 def test_the_verdict_sees_a_vehicle_that_the_wind_takes_off_its_path(fly):
     stated = {"air.wind": [0, 12, 0], "require": [{"signal": "position.east", "at_most": 1}]}
-    failed = {failure["requirement"] for failure in fly("", stated).summary["failures"]}
+    summary = fly("", stated).summary
+    failed = {failure["requirement"] for failure in summary["failures"]}
     assert {"cross_track", "position.east", "touchdown"} <= failed
+    (found,) = summary["diagnosis"]
+    assert found["kind"] == "wind" and "own controller, it fails too" in found["seen"]
+
+
+def test_a_failure_that_the_scenarios_own_controller_avoids_is_put_down_to_the_firmware(fly):
+    """The stand-in does not steer."""
+    (found,) = fly("", {"air.wind": [0, 5, 0]}).summary["diagnosis"]
+    assert found["kind"] == "autopilot" and "own controller, it succeeds" in found["seen"]
 
 
 def test_faults_reach_the_firmware_in_time_and_what_cannot_act_is_named(fly):

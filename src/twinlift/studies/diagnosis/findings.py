@@ -1,7 +1,7 @@
 """Diagnose a flight, and put the result into words."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 
 from twinlift.control.setpoints import GUIDED
@@ -18,6 +18,7 @@ from twinlift.studies.diagnosis.symptoms import Symptom, symptom_of
 from twinlift.studies.diagnosis.trials import Trials
 
 UNKNOWN = "unknown"
+_NO_PATTERN, _FIRMWARE = "no cause found", "the firmware or its parameters"
 _OF_THE_LOOP = ("gain", "setting", "delay", "servo", "load", "noise", "model-error")
 """The kinds of cause that show as a symptom of the control loop, which then gives the pattern."""
 
@@ -56,6 +57,24 @@ def diagnose(record: Record, plan: Plan, progress: Progress | None, stop: Event)
     if logged:
         return [_finding(logged, f"{logged.proof} This is from the log alone.", evidence, symptom)]
     return [_no_cause(evidence, symptom)]
+
+
+def under_own_controller(unknown: Diagnosis, own: Record) -> Diagnosis:
+    """Explain a failure under a firmware by the same scenario's flight under its `own` law."""
+    again = f"{unknown.seen} Flown under the scenario's own controller,"
+    if own.summary["success"]:
+        return replace(
+            unknown,
+            pattern=_FIRMWARE if unknown.pattern == _NO_PATTERN else unknown.pattern,
+            seen=f"{again} it succeeds.",
+            cause="The vehicle can fly this mission, but not with the firmware as it is set up.",
+            remedy="Read the firmware's messages and its log. Change its parameters with --params.",
+            kind="autopilot",
+        )
+    for found in (Diagnosis(**entry) for entry in own.summary["diagnosis"]):
+        if found.kind != UNKNOWN:
+            return replace(found, seen=f"{again} it fails too. {found.seen}", time=unknown.time)
+    return replace(unknown, seen=f"{again} it fails too.")
 
 
 def _shown_by_log(
@@ -128,7 +147,7 @@ def _no_cause(evidence: Evidence, symptom: Symptom | None) -> Diagnosis:
     if not evidence.controlled:
         remedy = "Nothing steers this flight. To have it steered, set control.kind."
     return Diagnosis(
-        symptom.pattern if symptom else "no cause found",
+        symptom.pattern if symptom else _NO_PATTERN,
         _what_happened(evidence, symptom),
         "The evidence does not show one.",
         remedy,
