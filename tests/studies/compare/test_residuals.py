@@ -100,6 +100,13 @@ def test_a_smooth_error_over_the_few_rows_of_a_step_test_is_a_pattern():
     assert systematic_part(error, simulated) == pytest.approx(np.sqrt(np.mean(error**2)), rel=0.01)
 
 
+def test_a_wave_over_the_few_rows_of_a_step_test_is_a_pattern():
+    """A fit leaves little bias, gain or curvature, so what remains has a higher order."""
+    throttle = np.linspace(0, 1, 13)
+    error = np.sin(2 * np.pi * throttle)
+    assert systematic_part(error, throttle) == pytest.approx(error.std(), rel=0.1)
+
+
 @pytest.mark.parametrize("kind", ["bias", "drift", "gain", "delay", "transient"])
 def test_a_pattern_half_as_large_as_the_noise_is_found_at_its_size(kind):
     t = np.linspace(0, 1, 4000)

@@ -100,7 +100,10 @@ def _trend_part(error: Array) -> float:
         return 0.0
     # Noise adds to the square of each mean, but not to its product with the next.
     shared = means[1:] @ means[:-1]
-    trend = shared if shared > _SIGMAS * power / math.sqrt(len(means)) else 0.0
+    least = _SIGMAS / math.sqrt(len(means))
+    if len(error) < _BLOCKS:  # A correlation cannot pass one, so use Fisher's transformation.
+        least = math.tanh(least)
+    trend = shared if shared > least * power else 0.0
     usual = np.median(np.abs(means)) / 0.6745
     outliers = means[np.abs(means) > _OUTLIER * usual] if len(error) >= 4 * _BLOCKS else means[:0]
     return math.sqrt(max(trend, outliers @ outliers) / len(means))
