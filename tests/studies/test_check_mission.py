@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -19,11 +20,23 @@ WEIGHT, FRONTAL = 8.5 * 9.81, 0.5 * 1.225 * 0.1
 ALOFT = {"initial.position": [0, 0, -100], "run.duration": 60, "air.turbulence.intensity": 0}
 CALM = ALOFT | {"air.wind": [0, 0, 0]}
 LAUNCHED = {"initial.velocity": [18, 0, 0], "initial.trim": True, "mission": []}
+ELECTRIC = {
+    "unset": ["rotors.left.torque_ratio"],
+    "rotors.left.propeller": {"diameter": "18 in", "thrust": [0.1, 0, 0], "power": [0.038, 0, 0]},
+    "rotors.left.motor": {"kv": "220 KV", "resistance": "45 mohm"},
+    "battery": {"voltage": "12S", "resistance": "40 mohm"},
+    "run.duration": 65,
+}
 
 
 def checked(source, overrides=None, **leg):
     mission = {"mission": [{"at": 1, **leg}]} if leg else {}
     return twinlift.check(twinlift.load(source, (overrides or {}) | mission))
+
+
+@cache
+def checked_tiltrotor():
+    return twinlift.check("tiltrotor")
 
 
 def only(verdict, start=""):
@@ -105,9 +118,10 @@ def test_a_wind_too_strong_to_hover_in_is_not_blamed_on_the_vehicle():
     assert "body.mass" not in finding.message and "Move" not in finding.message
 
 
-@pytest.mark.parametrize(("wind", "word"), [([0, 12, 0], "crosswind"), ([-12, 0, 0], "headwind")])
-def test_a_cruise_slower_than_the_wind_makes_no_way(wind, word):
-    verdict = checked("tiltrotor", ALOFT | {"air.wind": wind}, cruise={"airspeed": 11})
+@pytest.mark.parametrize(("course", "word"), [("0 deg", "crosswind"), ("-90 deg", "headwind")])
+def test_a_cruise_slower_than_the_wind_makes_no_way(course, word):
+    cruise = {"airspeed": 11, "course": course}
+    verdict = checked("tiltrotor", ALOFT | {"air.wind": [0, 12, 0]}, cruise=cruise)
     finding = only(verdict, "mission")
     assert (finding.level, finding.key) == ("error", "mission.0.cruise.airspeed")
     assert "makes no way" in finding.message and f"{word} of 12 m/s" in finding.message
@@ -134,8 +148,8 @@ def test_a_flapper_that_the_wind_turns_round_is_not_called_unstable():
 
 
 def test_motors_that_run_out_of_voltage_are_named():
-    weak = CALM | {"battery.voltage": "9S", "rotors.left.max_thrust": "150 N"}
-    finding = only(checked("tiltrotor", weak, cruise={"airspeed": 45}), "mission")
+    weak = {"battery.voltage": "8S", "rotors.left.max_thrust": "150 N"}
+    finding = only(checked("bicopter", ELECTRIC | weak, velocity=[0, 0, -20]), "mission")
     assert "battery.voltage" in finding.message
 
 
@@ -178,7 +192,8 @@ def test_the_trims_do_not_grow_with_the_legs_and_the_worst_leg_is_found(monkeypa
 def test_the_energy_is_that_of_the_flight(source, overrides):
     scenario = twinlift.load(scenario_file(source) if "/" in source else source, overrides)
     flown = fly(scenario).summary["energy"]
-    assert twinlift.check(scenario).energy.needed == pytest.approx(flown, rel=0.1)
+    verdict = checked_tiltrotor() if source == "tiltrotor" else twinlift.check(scenario)
+    assert verdict.energy.needed == pytest.approx(flown, rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -198,10 +213,12 @@ def test_the_battery_empties_when_it_does_in_flight(name, overrides):
 
 
 def test_the_advised_capacity_just_keeps_the_reserve():
-    finding = only(checked("tiltrotor", {"battery.capacity": "620 mAh"}))
+    finding = only(checked("bicopter", ELECTRIC | {"battery.capacity": "600 mAh"}))
     capacity = float(re.search(r"above (\d+) mAh", finding.message)[1])
     assert finding.level == "warning"
-    assert checked("tiltrotor", {"battery.capacity": f"{capacity + 2} mAh"}).findings == []
+    assert (
+        checked("bicopter", ELECTRIC | {"battery.capacity": f"{capacity + 2} mAh"}).findings == []
+    )
 
 
 def test_there_is_no_energy_where_the_power_is_unknown():
@@ -230,7 +247,8 @@ def test_a_tilt_rotor_that_cannot_hover_may_cruise_but_not_stop():
     assert finding.key == "mission.0.velocity" and "Ask for more speed" in finding.message
 
 
-def test_the_legs_are_listed(cli):
+def test_the_legs_are_listed(cli, monkeypatch):
+    monkeypatch.setattr("twinlift.cli.check.check", lambda _: checked_tiltrotor())
     legs = cli("check", "tiltrotor", "--json").json["legs"]
     assert [leg["kind"] for leg in legs] == ["start", "take_off", "cruise", "velocity", "land"]
     assert legs[2]["ground_speed"] == pytest.approx((18**2 - 5**2) ** 0.5)

@@ -67,24 +67,36 @@ class PeriodicTrim(TrimProblem):
         end, periods, _ = self.beat(x, u)
         return np.asarray(self._residuals(z, condition, end, periods[None]).full())
 
-    def _linearised(self, z: tuple[float, ...], condition: tuple[float, ...]) -> Array:
-        point, steps = np.array(z)[:, None], np.full(len(z), _PERTURBATION)
-        return central_difference(lambda dz: self._shoot(point + dz, np.array(condition)), steps)
+    def _linearised(self, z: tuple[float, ...], at: tuple[float, ...], central: bool) -> Array:
+        def shoot(changes: Array) -> Array:
+            return self._shoot(np.array(z)[:, None] + changes, np.array(at))
 
-    def equations(self, condition: Array) -> Residuals:
+        if central:
+            return central_difference(shoot, np.full(len(z), _PERTURBATION))
+        residuals = shoot(_PERTURBATION * np.eye(len(z), len(z) + 1))
+        return (residuals[:, :-1] - residuals[:, -1:]) / _PERTURBATION
+
+    def equations(self, condition: Array, central: bool = True) -> Residuals:
         return Residuals(
             lambda z: self._shoot(z[:, None], condition)[:, 0],
-            lambda z: self._jacobian(tuple(z), tuple(condition)).copy(),
+            lambda z: self._jacobian(tuple(z), tuple(condition), central).copy(),
         )
 
-    def family(self, start: Equilibrium, flights: Iterable[Flying]) -> Iterator[Equilibrium]:
+    def nearby_equations(self, condition: Array) -> Residuals:
+        """Forward differences take half as many beats, and are enough to follow a trim."""
+        return self.equations(condition, central=False)
+
+    def family(
+        self, start: Equilibrium, flights: Iterable[Flying], central: bool = True
+    ) -> Iterator[Equilibrium]:
         """Follow a trim through evenly spaced flights that lead away from it, until one has none.
 
         A Jacobian costs two beats for each unknown, so one is carried along by secant updates.
         """
         z, change, J = self.unknowns(start), np.zeros(len(self.names)), None
         for flying in flights:
-            equations, (low, high) = self.equations(condition_of(flying)), self._bounds(flying)
+            equations = self.equations(condition_of(flying), central)
+            low, high = self._bounds(flying)
             after = np.clip(z + change, low, high)
             for carried in (None,) if J is None else (J, None):
                 J = equations.jacobian(after) if carried is None else carried
@@ -102,7 +114,7 @@ class PeriodicTrim(TrimProblem):
         """One Jacobian and secant updates are tried first, which is enough where a trim exists."""
         key = flying, *self.unknowns(near).tolist()
         if key not in self._continued:
-            quick = next(self.family(near, [flying]), None)
+            quick = next(self.family(near, [flying], central=False), None)
             self._continued[key] = quick or super().continue_from(flying, near)
         return self._continued[key]
 

@@ -75,6 +75,10 @@ class TrimProblem:
         """The residuals as functions of `z`, at a position, velocity, heading and acceleration."""
         raise NotImplementedError
 
+    def nearby_equations(self, condition: Array) -> Residuals:
+        """The same for a search that starts near its end, whose Jacobian may be rough."""
+        return self.equations(condition)
+
     def settled(self, z: Array, condition: Array) -> Array:
         """Improve a guess in which every free state has its starting value."""
         return z
@@ -120,7 +124,7 @@ class TrimProblem:
 
     def continue_from(self, flying: Flying, near: Equilibrium) -> Equilibrium:
         """Search only next to `near`. This is quick, even where there is no trim."""
-        problem, z = self.equations(condition_of(flying)), self.unknowns(near)
+        problem, z = self.nearby_equations(condition_of(flying)), self.unknowns(near)
         low, high = self._bounds(flying)
         z = minimise(problem, z, low, high, self.max_iterations[0], self.tolerance / 10)
         return self.equilibrium(flying, z)

@@ -99,10 +99,8 @@ def _cannot_hold(scenario: Scenario, miss: Equilibrium, free: Equilibrium) -> st
 
 
 @dataclass(frozen=True)
-class Analysis:
+class LoopAnalysis:
     trim: Equilibrium
-    model: LinearModel
-    modes: list[Mode]
     loop: LinearLoop | None
     closed_modes: list[Mode]
     margins: Mapping[str, Margins]
@@ -117,6 +115,13 @@ class Analysis:
         if self.problem:
             return False
         return not any(mode.unstable for mode in self.closed_modes) if self.loop else None
+
+
+@dataclass(frozen=True)
+class Analysis(LoopAnalysis):
+    model: LinearModel
+    """Of the vehicle alone, like the `modes`."""
+    modes: list[Mode]
 
 
 def linearised_loop(
@@ -151,20 +156,30 @@ def linearised_loop(
     return trim, loop, flight, problem
 
 
+def analyse_loop(
+    scenario: Scenario,
+    flying: Flying,
+    gains: Mapping[str, float] | None = None,
+    near: SteadyFlight | None = None,
+) -> LoopAnalysis:
+    """The `linearised_loop` with its modes and margins."""
+    trim, loop, flight, problem = linearised_loop(scenario, flying, gains, near)
+    closed_modes = modes_of(loop.A, loop.states, loop.period) if loop else []
+    margins = margins_of(loop) if loop else {}
+    return LoopAnalysis(trim, loop, closed_modes, margins, flight, problem)
+
+
 def analyse(
     scenario: Scenario,
     flying: Flying,
     gains: Mapping[str, float] | None = None,
     near: SteadyFlight | None = None,
 ) -> Analysis:
-    """The `linearised_loop` with its modes and margins, and those of the vehicle alone."""
-    trim, loop, flight, problem = linearised_loop(scenario, flying, gains, near)
+    """`analyse_loop`, and the vehicle's own model. A flapper's takes hundreds of beats."""
+    found = analyse_loop(scenario, flying, gains, near)
     with scenario.naming_files():
-        model = linear_model(scenario.vehicle, trim.state, trim.commands)
-    modes = modes_of(model.A, model.states, model.period)
-    closed_modes = modes_of(loop.A, loop.states, loop.period) if loop else []
-    margins = margins_of(loop) if loop else {}
-    return Analysis(trim, model, modes, loop, closed_modes, margins, flight, problem)
+        model = linear_model(scenario.vehicle, found.trim.state, found.trim.commands)
+    return Analysis(**vars(found), model=model, modes=modes_of(model.A, model.states, model.period))
 
 
 def _beyond_ranges(vehicle: Vehicle, law: Law, trim: Equilibrium) -> str:

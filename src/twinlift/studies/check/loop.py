@@ -11,7 +11,7 @@ from twinlift.sim.engine import Engine
 from twinlift.sim.plan import Plan, plan_of
 from twinlift.studies.check.verdict import Verdict
 from twinlift.studies.legs import conditions
-from twinlift.studies.linearization import Analysis, analyse, forward_flight
+from twinlift.studies.linearization import LoopAnalysis, analyse_loop, forward_flight
 from twinlift.studies.margins import Margins, stable_with_gain
 from twinlift.units import display
 
@@ -50,7 +50,7 @@ def check(scenario: Scenario, engine: Engine, verdict: Verdict) -> Plan | None:
         forward = forward_flight(scenario)
         flights = {"in forward flight": forward} if forward else conditions(scenario)
         for where, flying in flights.items():
-            analysis = analyse(scenario, flying)
+            analysis = analyse_loop(scenario, flying)
             if not plan.law.envelope.holds_heading:
                 analysis = _with_free_heading(analysis, where, verdict)
             verdict.margins = verdict.margins or dict(analysis.margins)
@@ -58,7 +58,7 @@ def check(scenario: Scenario, engine: Engine, verdict: Verdict) -> Plan | None:
     return plan
 
 
-def _with_free_heading(analysis: Analysis, where: str, verdict: Verdict) -> Analysis:
+def _with_free_heading(analysis: LoopAnalysis, where: str, verdict: Verdict) -> LoopAnalysis:
     """If the air turns a heading that no loop holds, the vehicle turns round and flies on."""
     modes = analysis.closed_modes
     kept = [m for m in modes if not (m.unstable and m.dominant[0] == "attitude.yaw")]
@@ -68,7 +68,7 @@ def _with_free_heading(analysis: Analysis, where: str, verdict: Verdict) -> Anal
     return replace(analysis, closed_modes=kept, margins={})
 
 
-def _stability(analysis: Analysis, where: str, verdict: Verdict) -> None:
+def _stability(analysis: LoopAnalysis, where: str, verdict: Verdict) -> None:
     if analysis.problem:
         cause = f"The closed loop does not hold the flight {where}. {analysis.problem}"
         return verdict.error("control", f"{cause} {_NO_EQUILIBRIUM}")
@@ -86,7 +86,7 @@ def _stability(analysis: Analysis, where: str, verdict: Verdict) -> None:
         _margins(axis, margins, where, verdict)
 
 
-def _remedy(unstable: Analysis) -> str:
+def _remedy(unstable: LoopAnalysis) -> str:
     for axis, margins in unstable.margins.items():
         factor = 1.2 * (margins.gain or 0)
         if unstable.loop and factor and stable_with_gain(unstable.loop, axis, factor):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from statistics import median_high
 from typing import Any
 
 import numpy as np
@@ -58,12 +59,12 @@ class Axis:
         return self.arguments[int(value)] if self.unit is None else written(value, self.unit)
 
     def samples(self) -> list[float]:
-        """A low, a middling and a high value."""
+        """A low, a middling and a high value. Each distinct one costs the building of a vehicle."""
         if self.listed:
             low, high = min(self.arguments), max(self.arguments)
             # Zero often takes a term out of the equations, so it is tried wherever it is listed.
             zero_inside = low < 0 < high and 0 in self.arguments
-            return [low, 0.0 if zero_inside else float(np.median(self.arguments)), high]
+            return [low, 0.0 if zero_inside else median_high(self.arguments), high]
         return self.quantile(np.array([0.2, 0.55, 0.8])).tolist()
 
 

@@ -41,17 +41,19 @@ class Binned:
     @staticmethod
     def of(column: pa.ChunkedArray) -> "Binned":
         if pa.types.is_floating(column.type):
-            distinct, places = np.unique(column.to_numpy(), return_inverse=True)
-            values = pa.array(distinct)
+            values, numbers = None, column.to_numpy()
         else:
             values = pc.unique(column).sort()
-            places = pc.index_in(column, values).to_numpy()
-        edges = np.arange(len(values) + 1)
-        if len(values) > _MOST_LISTED:
-            inner = np.searchsorted(np.bincount(places).cumsum(), _EDGES * len(places)) + 1
-            edges = np.unique([0, *inner, len(values)])
-        bins = np.repeat(np.arange(len(edges) - 1, dtype=np.uint8), np.diff(edges))
-        return Binned(bins[places], values, edges)
+            numbers = pc.index_in(column, values).to_numpy()
+        distinct, counts = np.unique(numbers, return_counts=True)
+        edges = np.arange(len(distinct) + 1)
+        if len(distinct) > _MOST_LISTED:
+            inner = np.searchsorted(counts.cumsum(), _EDGES * len(numbers)) + 1
+            edges = np.unique([0, *inner, len(distinct)])
+        codes = np.zeros(len(numbers), np.uint8)
+        for least in distinct[edges[1:-1]]:
+            codes += numbers >= least
+        return Binned(codes, pa.array(distinct) if values is None else values, edges)
 
     @property
     def count(self) -> int:

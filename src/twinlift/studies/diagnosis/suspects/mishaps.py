@@ -52,7 +52,8 @@ def _fault(evidence: Evidence, name: str, fault: Fault) -> Suspect:
         f"The vehicle and its controller cannot make up for this fault. Give it another way to do "
         f"the work of {fault.target}, or remove {key}, or shorten it with {key}.duration.",
         "without the fault",
-        partial(edited, edits={f"{name}.at": to(_NEVER)}),
+        # No design knows of a fault, so the same trim and law serve again.
+        partial(edited, edits={f"{name}.at": to(_NEVER)}, hidden=True),
         fault.at,
         proof,
     )
