@@ -16,14 +16,16 @@ from twinlift.errors import InputError
 from twinlift.kernel import column
 from twinlift.mechanics.rotation import from_euler
 from twinlift.plant.equilibrium import QUATERNION, Equilibrium, Flying, above_ground_effect
+from twinlift.plant.no_trim import saturated_commands
 from twinlift.plant.trim import trim_problem
 from twinlift.plant.vehicle import Vehicle
 from twinlift.scenario.scenario import Scenario
 from twinlift.scenario.start import hover_of
-from twinlift.schema import Quantity, Table, key
+from twinlift.schema import Quantity, key
 from twinlift.sim.flying import Progress
 from twinlift.studies.power import DRIVES, PowerMeter
-from twinlift.studies.speed_grid import round_step, speeds_up_to
+from twinlift.studies.speed_grid import Speeds, speeds_up_to
+from twinlift.units import round_number
 
 Bound = Literal["stall", "power", "control", "pitch", "travel"]
 """What ends the corridor. The last two are `max_pitch` and the range of the tilt servos."""
@@ -33,15 +35,13 @@ _NEAR_STALL = math.radians(3)
 """Trims end at the peak of the lift, a little before the flow counts as stalled."""
 
 
-class Grid(Table):
-    max_speed: Annotated[float | None, Quantity("m/s", at_least=0)] = key("Highest airspeed", None)
-    speed_step: Annotated[float | None, Quantity("m/s", above=0)] = key("Step in airspeed", None)
+class Grid(Speeds):
     tilt_step: Annotated[float, Quantity("rad", at_least=math.radians(0.1))] = key("Step in tilt")
     max_pitch: Annotated[float, Quantity("rad", above=0)] = key("Steeper trims are left out")
 
     def speeds(self, wing_speed: float) -> list[float]:
         """By default they reach about twice the speed at which the wing carries the vehicle."""
-        step = max(1.0, round_step(2 * wing_speed / _STEPS))
+        step = max(1.0, round_number(2 * wing_speed / _STEPS))
         highest = _STEPS * step if self.max_speed is None else self.max_speed
         return speeds_up_to(highest, self.speed_step or step)
 
@@ -132,7 +132,7 @@ class _Search:
         # An engine's speed or a battery's voltage has fallen as far as a trim allows.
         if any(trim.state[n] < 1.001 * float(state.least) for n, state in vehicle.states.items()):
             return "power"
-        if any(not 1e-3 < share < 0.999 for n, share in shares.items() if n not in self._tilts):
+        if set(saturated_commands(vehicle, trim, 1e-3)) - self._tilts.keys():
             return "control"
         if self._stalls(trim, _NEAR_STALL) or self._stalls(trim, -_NEAR_STALL):
             return "stall"

@@ -11,12 +11,14 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
+from twinlift.aero.atmosphere import SEA_LEVEL_DENSITY
 from twinlift.assembly import Role
 from twinlift.assembly.assembly import NED, XYZ
 from twinlift.assembly.declarations import Load
 from twinlift.kernel import Array
 from twinlift.mechanics.rotation import Y
 from twinlift.parts.surface.strips import MainWing
+from twinlift.parts.world import EARTH_GRAVITY
 from twinlift.plant.linear import error_state, linear_model, sensitivity
 from twinlift.plant.vehicle import Vehicle
 
@@ -138,7 +140,9 @@ def _gliding(vehicle: Vehicle) -> _Point:
     """Without its rotors, at no angle of attack, and about as fast as its wing would fly."""
     calm = vehicle.with_parts(lambda part: part.without_wind())
     idle = calm.within_limits({})
-    speed = math.sqrt(4 * calm.mass * 9.81 / (1.225 * calm.shared(MainWing).area))
+    speed = math.sqrt(
+        4 * calm.mass * EARTH_GRAVITY / (SEA_LEVEL_DENSITY * calm.shared(MainWing).area)
+    )
     rotors = {shape.name for shape in calm.shapes if shape.kind == "disc"}
     loads = [load for load in calm.loads if load.from_air and load.source not in rotors]
     return _Point(calm, calm.at_rest(idle, {"velocity.north": speed}), idle, loads)

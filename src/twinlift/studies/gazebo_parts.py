@@ -9,13 +9,13 @@ import numpy as np
 
 from twinlift.aero.atmosphere import SEA_LEVEL_DENSITY
 from twinlift.kernel import Array
+from twinlift.parts.world import EARTH_GRAVITY
 from twinlift.readers.model.gazebo import Motor, Panel, Plugins
 from twinlift.readers.model.inertias import nearest_possible
 from twinlift.readers.model.robot import AxisName, Limb, Robot
 from twinlift.schema import Inertia
 from twinlift.studies.proposal import (
     ALIGNED,
-    GRAVITY,
     LOCKED,
     listed,
     orientation,
@@ -93,7 +93,7 @@ def _tables(plugins: Plugins, robot: Robot, taken: set[Limb]) -> tuple[Keys, lis
     rotors = [(motor.limb, _rotor(motor)) for motor in plugins.motors if motor.thrust_constant]
     shafts, left_out = _shafts(plugins.panels), []
     propellers = [shaft for shaft in dict.fromkeys(shafts.values()) if shaft]
-    share = 2 * GRAVITY * sum(limb.mass for limb in robot.limbs) / max(len(propellers), 1)
+    share = 2 * EARTH_GRAVITY * sum(limb.mass for limb in robot.limbs) / max(len(propellers), 1)
     for shaft in propellers:
         blades = [panel for panel in shafts if shafts[panel] is shaft]
         rotors.append((shaft, _propeller(shaft, blades, plugins.top_speeds.get(shaft), share)))

@@ -8,7 +8,7 @@ import numpy as np
 from twinlift.control.guidance.limits import limits_of
 from twinlift.control.setpoints import OnLeg
 from twinlift.kernel import Array
-from twinlift.plant.equilibrium import VELOCITY, Flying
+from twinlift.plant.equilibrium import VELOCITY, Flying, speed_scale
 from twinlift.plant.trim import equilibrium
 from twinlift.scenario.scenario import Scenario
 from twinlift.scenario.start import flown_law, hover_of
@@ -74,7 +74,7 @@ def conditions(scenario: Scenario) -> dict[str, Flying]:
     """Where to judge a closed loop: in hover, and on the fastest leg if that is far from hover."""
     vehicle, start = scenario.vehicle, hover_of(scenario)
     found = {"at initial.velocity" if any(start.velocity) else "in hover": start}
-    slow = _NEAR_HOVER * math.sqrt(vehicle.gravity * vehicle.gyration)
+    slow = _NEAR_HOVER * speed_scale(vehicle)
     for key, flying in _fastest_legs(scenario).items():
         if math.hypot(*flying.velocity) > slow and scenario.control.trim(vehicle, flying).found:
             return found | {f"at {key}": flying}

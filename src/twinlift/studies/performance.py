@@ -16,7 +16,7 @@ from twinlift.plant.beat_model import without_wind
 from twinlift.plant.equilibrium import QUATERNION, Equilibrium, above_ground_effect
 from twinlift.scenario.scenario import Scenario
 from twinlift.scenario.start import hover_of
-from twinlift.schema import Quantity, Table, key
+from twinlift.schema import Quantity, key
 from twinlift.sim.flying import Progress
 from twinlift.studies.envelope import (
     MAX_ALTITUDE,
@@ -28,8 +28,9 @@ from twinlift.studies.envelope import (
     in_standard_atmosphere,
     speed_of,
 )
-from twinlift.studies.power import PowerKind, PowerMeter
-from twinlift.studies.speed_grid import round_step, speeds_up_to
+from twinlift.studies.power import PowerKind, PowerMeter, columns_of
+from twinlift.studies.speed_grid import Speeds, speeds_up_to
+from twinlift.units import round_number
 
 _STEADY_SPEEDS, _PERIODIC_SPEEDS = 25, 8
 """About how many airspeeds there are by default."""
@@ -38,9 +39,7 @@ _ATTITUDE_PENALTY = 30.0
 vehicle with no other way to go fast must lean further."""
 
 
-class Settings(Table):
-    max_speed: Annotated[float | None, Quantity("m/s", at_least=0)] = key("Highest airspeed", None)
-    speed_step: Annotated[float | None, Quantity("m/s", above=0)] = key("Step in airspeed", None)
+class Settings(Speeds):
     max_pitch: Annotated[float, Quantity("rad", above=0, at_most=math.pi / 2)] = key(
         "The vehicle does not pitch beyond this only to save power"
     )
@@ -94,9 +93,7 @@ class _PowerCurve:
         return self.meter.watts(x, u) / self._scale + _ATTITUDE_PENALTY * (beyond**2 + sin_bank**2)
 
     def _cost(self, trim: Equilibrium) -> float:
-        vehicle = self._envelope.vehicle
-        x, u = vehicle.x.pack(trim.state), vehicle.u.pack(trim.commands)
-        return float(self._costs(x[:, None], u[:, None]).item())
+        return float(self._costs(*columns_of(self._envelope.vehicle, trim)).item())
 
     def offer(self, trim: Equilibrium) -> None:
         """Make this trim as cheap as it can be, and keep it if it is the best at its speed."""
@@ -166,7 +163,7 @@ def figures(scenario: Scenario, settings: Settings, progress: Progress) -> Figur
     highest = speed_of(fastest) if settings.max_speed is None else settings.max_speed
     count = _PERIODIC_SPEEDS if vehicle.periodic else _STEADY_SPEEDS
     span = min(highest, speed_of(fastest)) - speed_of(slowest)
-    speeds = speeds_up_to(highest, settings.speed_step or round_step(span / count))
+    speeds = speeds_up_to(highest, settings.speed_step or round_number(span / count))
     speeds = [speed for speed in speeds if speed_of(slowest) <= speed <= speed_of(fastest)]
 
     curve = _PowerCurve(envelope, first, settings.max_pitch)

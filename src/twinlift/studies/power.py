@@ -9,7 +9,7 @@ import numpy as np
 
 from twinlift.assembly import CommandRole
 from twinlift.assembly.electric import Supply
-from twinlift.kernel import Array
+from twinlift.kernel import Array, Expr
 from twinlift.plant.beat import BeatMap
 from twinlift.plant.equilibrium import Equilibrium
 from twinlift.plant.vehicle import Vehicle
@@ -17,6 +17,27 @@ from twinlift.plant.vehicle import Vehicle
 PowerKind = Literal["electrical", "shaft"]
 DRIVES = CommandRole.THRUST, CommandRole.THROTTLE, CommandRole.FREQUENCY
 """The roles of the commands that set the power."""
+
+
+class TrimMeans:
+    """Some expressions in a steady trim or, for a flapper, their means over a beat."""
+
+    def __init__(self, vehicle: Vehicle, expressions: Expr) -> None:
+        self._vehicle = vehicle
+        self.beat = BeatMap(vehicle, expressions) if vehicle.periodic else None
+        self._steady = vehicle.function(expressions)
+
+    def __call__(self, x: Array, u: Array) -> Array:
+        """For columns of states and of commands."""
+        return self.beat(x, u)[2] if self.beat else self._steady(x, u).full()
+
+    def at(self, trim: Equilibrium) -> Array:
+        return self(*columns_of(self._vehicle, trim)).ravel()
+
+
+def columns_of(vehicle: Vehicle, trim: Equilibrium) -> tuple[Array, Array]:
+    """A trim's state and commands, each as a matrix of one column."""
+    return vehicle.x.pack(trim.state)[:, None], vehicle.u.pack(trim.commands)[:, None]
 
 
 class PowerMeter:
@@ -37,30 +58,18 @@ class PowerMeter:
             self.kind, self.expression = "shaft", ca.SX(sum(supply.unknown.values()))
 
     @cached_property
-    def _beat(self) -> BeatMap:
-        return BeatMap(self._vehicle, self.expression)
-
-    @cached_property
-    def _steady(self) -> ca.Function:
-        return self._vehicle.function(self.expression)
-
-    def watts(self, x: Array, u: Array) -> Array:
-        """A row of powers, for columns of states and of commands."""
-        return self._beat(x, u)[2] if self._vehicle.periodic else self._steady(x, u).full()
-
-    def _columns(self, trim: Equilibrium) -> tuple[Array, Array]:
-        x, u = self._vehicle.x.pack(trim.state), self._vehicle.u.pack(trim.commands)
-        return x[:, None], u[:, None]
+    def watts(self) -> TrimMeans:
+        return TrimMeans(self._vehicle, self.expression)
 
     def power(self, trim: Equilibrium) -> float | None:
-        return float(self.watts(*self._columns(trim)).item()) if self.kind else None
+        return float(self.watts.at(trim).item()) if self.kind else None
 
     def endurance(self, trim: Equilibrium) -> float | None:
         """The time from the battery's starting charge to its reserve."""
         vehicle, state = self._vehicle, trim.state
         if self.kind != "electrical" or "endurance" not in vehicle.figures:
             return None
-        if vehicle.periodic:  # The figure uses the mean power so far.
-            state = vehicle.x.unpack(np.ravel(self._beat(*self._columns(trim))[0]))
+        if beat := self.watts.beat:  # The figure uses the mean power so far.
+            state = vehicle.x.unpack(np.ravel(beat(*columns_of(vehicle, trim))[0]))
         seconds = vehicle.value(vehicle.figures["endurance"].value, state, trim.commands).item()
         return float(seconds) if math.isfinite(seconds) else None

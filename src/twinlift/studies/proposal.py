@@ -9,14 +9,16 @@ from typing import Any, cast
 
 import numpy as np
 
+from twinlift.aero.atmosphere import SEA_LEVEL_DENSITY
 from twinlift.kernel import Array
 from twinlift.parts.model.wings import Layout, turn_between
+from twinlift.parts.world import EARTH_GRAVITY
 from twinlift.readers.model.robot import AxisName, Axle, Limb, Robot, second_moments, spread_of
 
 ALIGNED = math.cos(math.radians(20))
 _THIN = 0.1
 """A plate's variance through its thickness, over that across its chord, is less than this."""
-_LIFT_COEFFICIENT, _DENSITY, GRAVITY = 1.5, 1.225, 9.81
+_LIFT_COEFFICIENT = 1.5
 _AMPLITUDE = math.radians(60)
 LOCKED = {"kind": "locked"}
 _UP_ELSE_FORWARD = (1e-3, 1e-6, -1.0)
@@ -184,7 +186,7 @@ def servo_on(
 
 def proposed_tables(robot: Robot) -> dict[str, Any]:
     """Keys for a scenario, by dotted key. Drives are sized so that it would roughly hover."""
-    tips, weight = list(_tip_bodies(robot)), GRAVITY * sum(limb.mass for limb in robot.limbs)
+    tips, weight = list(_tip_bodies(robot)), EARTH_GRAVITY * sum(limb.mass for limb in robot.limbs)
     keys = _wings(_named([tip for tip in tips if tip.is_wing]), weight, bool(robot.couplings))
     # A flapper's gears look like rotors, so it is given none.
     return keys or _rotors(_named([tip for tip in tips if tip.is_rotor]), weight)
@@ -218,7 +220,7 @@ def _wings(wings: dict[str, TipBody], weight: float, linked: bool) -> dict[str, 
         if not wing.limb.axle.limits:
             table["feather"] = {"stop": "45 deg"}
         moment = length * chord * (reach**2 + wing.variances[2])
-        lift += _DENSITY * _LIFT_COEFFICIENT * moment * (math.tau * amplitude) ** 2 / 4
+        lift += SEA_LEVEL_DENSITY * _LIFT_COEFFICIENT * moment * (math.tau * amplitude) ** 2 / 4
     if wings:
         hover = math.sqrt(weight / lift)
         keys["wingbeat.range"] = [f"{share * hover:.3g} Hz" for share in (0.3, 1.5)]

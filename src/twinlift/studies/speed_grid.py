@@ -1,18 +1,17 @@
 """The airspeeds at which a study trims."""
 
 import math
+from typing import Annotated
 
 from twinlift.errors import InputError
+from twinlift.schema import Quantity, Table, key
 
 _MAX_SPEEDS = 1000
 
 
-def round_step(step: float) -> float:
-    """The nearest of 1, 2 and 5 times a power of ten."""
-    if not step > 0:
-        return 1.0
-    decade = 10.0 ** math.floor(math.log10(step))
-    return min((decade * digit for digit in (1, 2, 5, 10)), key=lambda s: abs(math.log(s / step)))
+class Speeds(Table):
+    max_speed: Annotated[float | None, Quantity("m/s", at_least=0)] = key("Highest airspeed", None)
+    speed_step: Annotated[float | None, Quantity("m/s", above=0)] = key("Step in airspeed", None)
 
 
 def speeds_up_to(highest: float, step: float) -> list[float]:

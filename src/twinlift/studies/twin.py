@@ -11,7 +11,7 @@ from twinlift import files
 from twinlift.assembly import CommandRole
 from twinlift.kernel import Array
 from twinlift.plant.beat_model import without_wind
-from twinlift.plant.equilibrium import Equilibrium, Flying
+from twinlift.plant.equilibrium import Equilibrium, Flying, speed_scale
 from twinlift.plant.linear import linear_model
 from twinlift.plant.trim import trimmed
 from twinlift.plant.vehicle import Vehicle
@@ -19,6 +19,7 @@ from twinlift.scenario.document import Document
 from twinlift.scenario.scenario import Scenario
 from twinlift.scenario.writing import claim_beside, to_toml
 from twinlift.studies.identification import LoadIdentification, twin_tables
+from twinlift.studies.modes import modes_of
 
 _KEPT = ("world", "air", "wingbeat", "drag", "gear", "sensors", "estimator", "initial")
 """The tables that mean the same to the twin."""
@@ -76,9 +77,6 @@ def _carried_over(scenario: Scenario) -> dict[str, Any]:
 def _unstable(vehicle: Vehicle, trim: Equilibrium) -> list[list[float]]:
     """The real and imaginary part of each mode that grows, in 1/s, fastest first."""
     model = linear_model(vehicle, trim.state, trim.commands)
-    modes = np.linalg.eigvals(model.A).astype(complex)
-    if model.period:
-        modes = np.log(modes[np.abs(modes) > 1]) / model.period
-    still = 1e-2 * (float(vehicle.gravity) / vehicle.gyration) ** 0.5
-    growing = [mode for mode in modes if mode.real > still and mode.imag >= 0]
-    return sorted(([float(m.real), float(m.imag)] for m in growing), reverse=True)
+    still = 1e-2 * speed_scale(vehicle) / vehicle.gyration
+    exponents = (mode.exponent for mode in modes_of(model.A, model.states, model.period))
+    return [[s.real, s.imag] for s in exponents if s.real > still and s.imag >= 0]

@@ -17,3 +17,11 @@ def display(value: float, unit: str, digits: int = 4) -> str:
     space = " " if shown and not shown.startswith("°") else ""
     number = float(f"{value * scale + 0.0:.{digits}g}")
     return f"{number:.12g}{space}{shown}"
+
+
+def round_number(value: float) -> float:
+    """The nearest of 1, 2 and 5 times a power of ten, or 1 for a value that is not positive."""
+    if not value > 0:
+        return 1.0
+    decade = 10.0 ** math.floor(math.log10(value))
+    return min((decade * n for n in (1, 2, 5, 10)), key=lambda n: abs(math.log(n / value)))

@@ -8,7 +8,7 @@ from typing import Any
 from twinlift.parts.wing.stroke import Motor, Sine
 from twinlift.scenario.scenario import Scenario
 from twinlift.sim.records.loading import read_scenario
-from twinlift.units import display
+from twinlift.units import display, round_number
 from twinlift.views.live_run import WIND, LiveRun
 
 Values = Mapping[str, float]
@@ -31,12 +31,6 @@ class Dial:
     """Of one nudge."""
     follows: bool = False
     """Whether the ends of the slider are relative to the value."""
-
-
-def round_number(value: float) -> float:
-    """The nearest of 1, 2, 5, 10 and so on."""
-    decade = 10.0 ** math.floor(math.log10(value))
-    return min((decade * n for n in (1, 2, 5, 10)), key=lambda n: abs(math.log(n / value)))
 
 
 def written(value: float, unit: str) -> str | float:

@@ -11,8 +11,8 @@ from twinlift.errors import InputError
 from twinlift.plant.equilibrium import Flying
 from twinlift.scenario.mission.paths import Land
 from twinlift.scenario.start import hover_of, standing_down
-from twinlift.units import display
-from twinlift.views.dials import Controls, Dial, Values, limited, round_number, written
+from twinlift.units import display, round_number
+from twinlift.views.dials import Controls, Dial, Values, limited, written
 from twinlift.views.instruments import beat_means
 from twinlift.views.live_run import LiveRun
 

@@ -69,12 +69,13 @@ def test_a_delay_is_fitted_although_it_changes_the_equations(tmp_path):
     assert fitted(result)[key] == pytest.approx(0.0125, rel=0.03)
 
 
-def test_a_controller_keeps_its_design_while_its_vehicle_is_fitted(tmp_path):
+@pytest.mark.parametrize("key", ["body.mass", "perturbed.body.mass"])
+def test_a_controller_keeps_its_design_while_its_vehicle_is_fitted(tmp_path, key):
     short = {"run.duration": 7}
     heavy = short | {"perturbed.body.mass": 9.3}
     path = logged(tmp_path / "log.csv", heavy, ["position.down", "euler.pitch"], noise=0.02)
-    result = twinlift.compare(bicopter(short), path, fit="body.mass")
-    assert fitted(result)["body.mass"] == pytest.approx(9.3, rel=0.005)
+    result = twinlift.compare(bicopter(short), path, fit=key)
+    assert fitted(result)[key] == pytest.approx(9.3, rel=0.005)
     assert result.fitted.nominal.parts["body"].mass == 8.5
 
 

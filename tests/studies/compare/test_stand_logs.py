@@ -70,7 +70,7 @@ def test_a_propeller_of_which_only_the_size_is_known_is_fitted_from_two_starts()
     keys = [f"rotors.a.propeller.{name}" for name in ("thrust", "power")]
     sized = twinlift.load({"extends": str(STAND), "unset": keys})
     starts = {f"{keys[0]}.0": 0.2, f"{keys[1]}.0": 0.1}
-    assert [(p.key, p.start, p.least) for p in parameters_of(sized, starts)] == [
+    assert [(p.name, p.value, p.low) for p in parameters_of(sized, starts)] == [
         (key, start, 0) for key, start in starts.items()
     ]
     with pytest.raises(twinlift.InputError, match="thrust and power go together"):

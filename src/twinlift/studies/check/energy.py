@@ -1,7 +1,6 @@
 """The energy that a mission takes, from the power of its trims, against that of the battery."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +8,10 @@ import numpy as np
 from twinlift.assembly.electric import Supply
 from twinlift.kernel import Array, column
 from twinlift.parts.battery import COLLAPSE, Battery
-from twinlift.plant.beat import BeatMap
-from twinlift.plant.equilibrium import Equilibrium
-from twinlift.plant.vehicle import Vehicle
 from twinlift.studies.check.demands import Demand, Timeline, size
 from twinlift.studies.check.performance import Performance
 from twinlift.studies.check.verdict import Energy, Verdict
+from twinlift.studies.power import TrimMeans
 from twinlift.units import display
 
 _MOST_TRIMS, _MOST_ORBITS = 24, 6
@@ -104,7 +101,7 @@ def _powers(performance: Performance, timeline: Timeline, watts: Array) -> Array
     scales = np.repeat([performance.speed_scale, 0.4 * (performance.gravity or 1.0)], 3)
     most = _MOST_ORBITS if vehicle.periodic else _MOST_TRIMS
     groups = _grouped(np.column_stack([motion / scales, _FINEST * band]), on_wing, most)
-    power_of, means = _mean_over_trim(vehicle, watts), []
+    power_of, means = TrimMeans(vehicle, watts).at, []
     for rows in (groups == group for group in range(groups.max() + 1)):
         *mean, height = np.average(np.column_stack([motion, band])[rows], 0, weights[rows])
         trim = performance.trim_at(np.array(mean), round(height), bool(on_wing[rows][0]))
@@ -124,16 +121,6 @@ def _grouped(points: Array, flag: Array, most: int) -> Array:
         if groups.max() < most:
             return groups
         spacing *= 1.5
-
-
-def _mean_over_trim(vehicle: Vehicle, watts: Array) -> Callable[[Equilibrium], Array]:
-    beat, steady = BeatMap(vehicle, watts) if vehicle.periodic else None, vehicle.function(watts)
-
-    def mean(trim: Equilibrium) -> Array:
-        x, u = vehicle.x.pack(trim.state)[:, None], vehicle.u.pack(trim.commands)[:, None]
-        return np.asarray(beat(x, u)[2] if beat else steady(x, u).full()).ravel()
-
-    return mean
 
 
 def _as_flown(performance: Performance, timeline: Timeline) -> Demand:

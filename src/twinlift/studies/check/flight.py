@@ -25,6 +25,7 @@ _NO_AUTHORITY = 2e-3
 """A smaller moment, relative to the weight times the radius of gyration, counts as none."""
 _SELF_DAMPED = 1.0
 """In 1/s. Yaw that dies away this fast by itself needs no actuator."""
+_LAUNCH = "To start there, set initial.velocity and initial.trim = true."
 
 
 def check(scenario: Scenario, verdict: Verdict) -> Equilibrium:
@@ -84,13 +85,11 @@ def _without_hover(
     if speeds:
         verdict.speed_range = speeds.least, speeds.greatest
     if speeds and not launched and performance.forward_only:
-        launch = "To start there, set initial.velocity and initial.trim = true."
-        verdict.error("initial.velocity", f"It cannot hover. {speeds}. {launch}")
+        verdict.error("initial.velocity", f"It cannot hover. {speeds}. {_LAUNCH}")
         return speeds.trim
     if not (speeds and launched):
         failure = explain(trim_problem(performance.vehicle), performance.hover)
-        forward = f" {speeds}. To start there, set initial.velocity and initial.trim = true."
-        verdict.error(failure.key, failure.message + (forward if speeds else ""))
+        verdict.error(failure.key, failure.message + (f" {speeds}. {_LAUNCH}" if speeds else ""))
         return speeds.trim if speeds else None
 
     verdict.airspeed = speeds.usual
@@ -164,11 +163,8 @@ def _report_no_authority(
 ) -> None:
     vehicle, report = problem.vehicle, verdict.warn if axis == "yaw" else verdict.error
     if one_way:
-        headroom = {
-            n: min(trim.commands[n] - c.low, c.high - trim.commands[n]) / (c.high - c.low)
-            for n, c in vehicle.commands.items()
-        }
-        name = min(headroom, key=headroom.__getitem__)
+        shares = vehicle.shares(trim.commands)
+        name = max(shares, key=lambda name: abs(shares[name] - 0.5))
         message = f"It has {axis} authority one way only, as {name} trims at its limit. Widen this."
         report(vehicle.commands[name].range_key, message)
         return

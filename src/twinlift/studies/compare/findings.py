@@ -100,10 +100,10 @@ def _fit(fit: Fit) -> dict[str, Any]:
             for r in fit.patterned
         ],
         "parameters": {
-            p.key: {"value": value, "error": errors[p.key], "start": p.start, "unit": p.unit}
+            p.name: {"value": value, "error": errors[p.name], "start": p.value, "unit": p.unit}
             for p, value in zip(fit.parameters, fit.values.tolist(), strict=True)
         },
-        "unseen": [p.key for p in fit.parameters if p.key in found.unidentifiable],
+        "unseen": [p.name for p in fit.parameters if p.name in found.unidentifiable],
         "confused": [{"keys": pair, "correlation": r} for *pair, r in found.correlated],
     }
 
@@ -137,7 +137,7 @@ def _fit_notes(fit: Fit) -> Iterator[str]:
     if keys := ", ".join(found.at_limit):
         yield f"The fit ended at the edge of what can be flown, in {keys}. Fix such a key by hand."
     for p in fit.parameters:
-        if p.key in found.unidentifiable:
-            yield f"The data cannot see {p.key}: it hardly changes any signal that was measured."
-        elif found.errors[p.key] is None and p.key not in paired:
-            yield f"The data cannot tell {p.key} from the other unknowns together. Fit fewer keys."
+        if p.name in found.unidentifiable:
+            yield f"The data cannot see {p.name}: it hardly changes any signal that was measured."
+        elif found.errors[p.name] is None and p.name not in paired:
+            yield f"The data cannot tell {p.name} from the other unknowns together. Fit fewer keys."

@@ -12,14 +12,14 @@ from twinlift.kernel import Array
 from twinlift.scenario.perturbations import PREFIX
 from twinlift.scenario.scenario import Scenario
 from twinlift.schema import Quantity
-from twinlift.sim.values import value_of
-from twinlift.sim.variants import unit_of, written
+from twinlift.sim.variants import written
 from twinlift.studies.compare.case import Case
 from twinlift.studies.compare.overlay import Overlay
 from twinlift.studies.compare.problem import Parameter, Problem
-from twinlift.studies.compare.replay import Predictor, ReplayRunner, as_written
+from twinlift.studies.compare.replay import Predictor, ReplayRunner
 from twinlift.studies.compare.residuals import Residual, residuals_of
 from twinlift.studies.compare.uncertainty import Uncertainty
+from twinlift.studies.gradients.keys import stated, value_and_unit
 
 _MAX_KEYS = 30
 _PASSES, _MAX_SHORTENING = 4, 8
@@ -50,11 +50,10 @@ def parameters_of(scenario: Scenario, fit: Iterable[str] | Mapping[str, Any]) ->
 
 def _start(scenario: Scenario, key: str, given: Any) -> tuple[float, str]:
     """The value from which a key starts, and its unit."""
-    if key.startswith("run."):
-        raise InputError("this says how a flight is computed, so it cannot be fitted", key)
-    unit = unit_of(scenario, key)
-    with blaming(key):
-        start = value_of(scenario, key, unit) if given is None else Quantity(unit).read(given)
+    start, unit = value_and_unit(scenario, key)
+    if given is not None:
+        with blaming(key):
+            start = Quantity(unit).read(given)
     if start is None:
         raise InputError(f"it has no value to start from. Write --fit {key}=VALUE", key)
     return start, unit
@@ -65,8 +64,8 @@ def _parameter(scenario: Scenario, key: str, start: float, unit: str) -> Paramet
     try:
         scenario.changed({key: written(-1e-9 * abs(start or 1), unit)})
     except InputError:
-        return Parameter(key, unit, start, 0.0 if start >= 0 else -np.inf, is_delay)
-    return Parameter(key, unit, start, -np.inf, is_delay)
+        return Parameter(key, unit, start, 0.0 if start >= 0 else -np.inf, is_delay=is_delay)
+    return Parameter(key, unit, start, is_delay=is_delay)
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ class Fit:
     @property
     def informative(self) -> bool:
         """Whether the run explains any part of the logs. Pure noise has no best fit."""
-        errors = [self.uncertainty.errors[p.key] or math.inf for p in self.parameters]
+        errors = [self.uncertainty.errors[p.name] or math.inf for p in self.parameters]
         measured = bool(np.any(_SIGNIFICANT * np.array(errors) < np.abs(self.values)))
         return any(r.follows or (r.level and measured) for r in self.residuals)
 
@@ -95,7 +94,7 @@ class Fit:
         """Whether the residuals are noise, apart from patterns that are too small to matter."""
         sigmas = math.hypot(*(r.sigmas for r in self.residuals if not r.from_hold))
         shifts = [
-            sigmas * (self.uncertainty.errors[p.key] or 0) / (max(abs(p.start), abs(v)) or 1)
+            sigmas * (self.uncertainty.errors[p.name] or 0) / (max(abs(p.value), abs(v)) or 1)
             for p, v in zip(self.parameters, self.values, strict=True)
         ]
         small = all(r.share <= _MAX_PATTERN for r in self.residuals)
@@ -115,21 +114,21 @@ class Fit:
 
 def fit(cases: Sequence[Case], parameters: Sequence[Parameter], runner: ReplayRunner) -> Fit:
     """Each pass aligns the clocks again, and weights each signal by its last residual."""
-    units, values = {p.key: p.unit for p in parameters}, np.array([p.start for p in parameters])
+    values = np.array([p.value for p in parameters])
     for case in cases:
-        _, summary = runner.fly(case, as_written(units, values))
+        _, summary = runner.fly(case, stated(parameters, values))
         if summary["outcome"] != "completed":
             cause = f"{summary['cause']} Shorten run.duration, or start from other values"
             raise TwinliftError(f"a fit must start from a flight that completes. {cause}")
-    predictors = [runner.predictor(case, units, values) for case in cases]
+    predictors = [runner.predictor(case, parameters, values) for case in cases]
     shortest = [predictor.step / _MAX_SHORTENING for predictor in predictors]
     values = _coarse_fit(cases, predictors, parameters, _scan_start(cases, predictors, values))
     for _ in range(_PASSES):
         # Faster dynamics than those of the start may need a shorter step.
         for i, case in enumerate(cases):
-            step = runner.plan(case, as_written(units, values)).timing.step
+            step = runner.plan(case, stated(parameters, values)).timing.step
             if shortest[i] < step < 0.8 * predictors[i].step:
-                predictors[i] = runner.predictor(case, units, values)
+                predictors[i] = runner.predictor(case, parameters, values)
         problem = Problem(_overlays(cases, predictors, values), predictors, parameters, values)
         values, overlays, converged = problem.solved()
         if np.allclose(values, problem.values, 0.01, 1e-4 * problem.sizes[: len(values)]):

@@ -22,8 +22,9 @@ from twinlift.studies.compare.case import Case, LogOptions, case_of
 from twinlift.studies.compare.findings import summary_of
 from twinlift.studies.compare.logged_means import with_row_means
 from twinlift.studies.compare.overlay import Overlay
-from twinlift.studies.compare.replay import ReplayRunner, as_written, signals_of
+from twinlift.studies.compare.replay import ReplayRunner, signals_of
 from twinlift.studies.compare.trace import Trace
+from twinlift.studies.gradients.keys import stated
 
 PAGE, _SUMMARY, _FITTED = "comparison.html", "comparison.json", "fitted.toml"
 _MAX_LOGS = 100
@@ -108,7 +109,7 @@ class LogComparison:
             fit = fitting.fit(cases, self.parameters, runner)
             before = [self._errors_at_start(case) for case in cases]
             cases = [replace(c, offset=o) for c, o in zip(cases, fit.offsets, strict=True)]
-            values = as_written({p.key: p.unit for p in self.parameters}, fit.values)
+            values = stated(self.parameters, fit.values)
         flown = [runner.fly(c, values) if record is None else _recorded(record, c) for c in cases]
         overlays = [Overlay.aligned(c, trace) for c, (trace, _) in zip(cases, flown, strict=True)]
         endings = [ending for _, ending in flown]
@@ -118,8 +119,7 @@ class LogComparison:
 
     def _errors_at_start(self, case: Case) -> dict[str, float]:
         """The RMS error of each signal, with the values from which the fit started."""
-        units = {p.key: p.unit for p in self.parameters}
-        start = as_written(units, np.array([p.start for p in self.parameters]))
+        start = stated(self.parameters, [p.value for p in self.parameters])
         overlay = Overlay.aligned(case, self._runner.fly(case, start)[0])
         return {name: pair.summary["rms_error"] for name, pair in overlay.pairs.items()}
 

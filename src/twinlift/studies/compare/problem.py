@@ -19,6 +19,7 @@ from twinlift.studies.compare.uncertainty import (
     correlation_time,
     uncertainty,
 )
+from twinlift.studies.gradients.keys import Key
 
 _MAX_TRIALS, _STEP = 40, 1e-3
 _DELAY_STEP = 0.1
@@ -26,11 +27,9 @@ _DELAY_STEP = 0.1
 
 
 @dataclass(frozen=True)
-class Parameter:
-    key: str
-    unit: str
-    start: float
-    least: float
+class Parameter(Key):
+    """Its `value` is that from which the fit starts."""
+
     is_delay: bool = False
 
 
@@ -45,7 +44,7 @@ class Problem:
         values: Array,
         rough: bool = False,
     ) -> None:
-        self._parameters, sizes = parameters, [abs(p.start) or 1 for p in parameters]
+        self._parameters, sizes = parameters, [abs(p.value) or 1 for p in parameters]
         self.values, self._overlays, self._predictors = values, overlays, predictors
         self._rough = rough
         self.free = [i for i, o in enumerate(overlays) if not o.case.offset_fixed]
@@ -59,7 +58,7 @@ class Problem:
 
     def solved(self) -> tuple[Array, list[Overlay], bool]:
         """The best values, the overlays that they give, and whether the search converged."""
-        least = np.array([p.least for p in self._parameters])
+        least = np.array([p.low for p in self._parameters])
         count, low = len(least), np.full(len(self.sizes), -np.inf)
         low[:count] = (least - self.values) / self.sizes[:count]
         # SciPy takes its first step from the size of the start, so that start is one, not zero.
@@ -79,7 +78,7 @@ class Problem:
 
     def uncertainty(self) -> Uncertainty:
         clocks = [f"the clock of {self._overlays[i].case.origin.path.name}" for i in self.free]
-        names = [*(p.key for p in self._parameters), *clocks]
+        names = [*(p.name for p in self._parameters), *clocks]
         jacobian, at_limit = self._jacobian(np.zeros(len(names)))
         return uncertainty(names, jacobian, self.sizes, self.rows, at_limit)
 

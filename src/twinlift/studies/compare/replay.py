@@ -1,7 +1,8 @@
 """Fly a case, once or for many values of some keys, keeping only what its log measured."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,11 @@ from twinlift.sim.log import Log
 from twinlift.sim.plan import Plan, plan_of
 from twinlift.sim.symbolic import symbolic_keys
 from twinlift.sim.tangent import SignalLoop
-from twinlift.sim.variants import perturbed, written
+from twinlift.sim.variants import perturbed
 from twinlift.studies.compare.case import Case
 from twinlift.studies.compare.logged_means import as_logged
 from twinlift.studies.compare.trace import PHASE, Trace
+from twinlift.studies.gradients.keys import Key, stated
 
 _MIN_ROWS = 50_000
 
@@ -68,18 +70,14 @@ class ReplayRunner:
             raise KeyboardInterrupt
         return as_logged(case, Trace.of(kept.pop("time"), kept)), summary
 
-    def predictor(self, case: Case, units: Mapping[str, str], near: Array) -> "Predictor":
+    def predictor(self, case: Case, keys: Sequence[Key], near: Array) -> "Predictor":
         """A predictor for values near these. If possible, one compiled loop flies them all."""
-        plan, keys = self.plan(case, as_written(units, near)), list(units)
+        plan, names = self.plan(case, stated(keys, near)), [key.name for key in keys]
         if plan.loop.engine is NATIVE and not self.redesign:
-            samples = {key: (value, 0.99 * value) for key, value in zip(keys, near, strict=True)}
-            if symbolic_keys(plan.scenario, samples) == keys:
-                return _BatchPredictor(plan, keys, case)
-        return _RecompilingPredictor(self, case, units, plan.timing.step)
-
-
-def as_written(units: Mapping[str, str], values: Array) -> dict[str, str | float]:
-    return {key: written(value, units[key]) for key, value in zip(units, values, strict=True)}
+            samples = {n: (value, 0.99 * value) for n, value in zip(names, near, strict=True)}
+            if symbolic_keys(plan.scenario, samples) == names:
+                return _BatchPredictor(plan, names, case)
+        return _RecompilingPredictor(self, case, keys, plan.timing.step)
 
 
 @dataclass
@@ -88,16 +86,19 @@ class _RecompilingPredictor:
 
     runner: ReplayRunner
     case: Case
-    units: Mapping[str, str]
+    keys: Sequence[Key]
     step: float
 
+    def __post_init__(self) -> None:
+        self._recent = lru_cache(2 * len(self.keys) + 1)(self._flown)
+
     def __call__(self, values: Array) -> list[Trace | None]:
-        return [self._flown(row) for row in values]
+        return [self._recent(*row) for row in values.tolist()]
 
     around = __call__
 
-    def _flown(self, values: Array) -> Trace | None:
-        given = as_written(self.units, values)
+    def _flown(self, *values: float) -> Trace | None:
+        given = stated(self.keys, values)
         try:
             # A trial such as a resistance near zero would need an extremely short step.
             if self.runner.plan(self.case, given).timing.step < self.step / 3:
@@ -113,8 +114,14 @@ class _BatchPredictor:
         self._case, self.step = case, plan.timing.step
         self._names = signals_of(case, plan.loop.signals)
         self._loop = SignalLoop(plan, keys, self._names)
+        # Each pass of a fit begins at the values with which the last one ended.
+        self._one = lru_cache(1)(lambda *row: self._flown(np.array([row]))[0])
+        self._sensitivities = lru_cache(1)(lambda *row: self._loop.sensitivities(np.array(row)))
 
     def __call__(self, values: Array) -> list[Trace | None]:
+        return [self._one(*values[0])] if len(values) == 1 else self._flown(values)
+
+    def _flown(self, values: Array) -> list[Trace | None]:
         return [None if log is None else self._trace(log) for log in self._loop.logs(values)]
 
     def around(self, values: Array) -> list[Trace | None]:
@@ -122,7 +129,7 @@ class _BatchPredictor:
 
         A key that has none, such as the time of a fault, acts through jumps. It is flown.
         """
-        if not (found := self._loop.sensitivities(values[0])):
+        if not (found := self._sensitivities(*values[0])):
             return self(values)
         (log, slopes), changes = found, values - values[0]
         smooth = np.isfinite(slopes).all(axis=(1, 2)) & slopes.any(axis=(1, 2))

@@ -19,10 +19,10 @@ from twinlift.plant.equilibrium import above_ground_effect
 from twinlift.plant.trim import require_trim
 from twinlift.scenario.perturbations import without_perturbations
 from twinlift.scenario.scenario import Scenario
-from twinlift.scenario.start import hover_of
+from twinlift.scenario.start import flown_law, hover_of
 from twinlift.schema import Quantity, Table, key
 from twinlift.sim.flying import Progress
-from twinlift.sim.plan import law_of, plan_of
+from twinlift.sim.plan import plan_of
 from twinlift.sim.records.record import Record
 from twinlift.sim.variants import written
 from twinlift.studies.conversion.collocation import Collocation, Goal, Limits, Path
@@ -103,9 +103,7 @@ def plan_conversion(scenario: Scenario, settings: Settings, progress: Progress) 
     if not meter.kind and (settings.minimize == "energy" or settings.max_power):
         cause = "the power of this vehicle is not known. Give its rotors a propeller, or minimise"
         raise InputError(f"{cause} time with no limit on the power", "rotors")
-    limits = _limits(
-        settings, speed, schedule, law_of(calm.vehicle, calm.control, hover).gains.defaults
-    )
+    limits = _limits(settings, speed, schedule, flown_law(calm).gains.defaults)
     for name, trim in {"hover": schedule.airframe.hover, "cruise": cruise}.items():
         if (power := meter.power(trim) or 0) > limits.power:
             raise InputError(f"the {name} alone takes {display(power, 'W')}", "max_power")
@@ -240,7 +238,7 @@ def _points(path: Path, units: Mapping[str, str]) -> list[dict[str, Any]]:
 
 def _trial(calm: Scenario, speed: float, planned_time: float) -> Record:
     """Leave the hover for this speed. Both trials last long enough for the slower one."""
-    gains = law_of(calm.vehicle, calm.control, hover_of(calm)).gains.defaults
+    gains = flown_law(calm).gains.defaults
     duration = BEGINS + 1.5 * max(planned_time, speed / gains["transition.acceleration"]) + 5
     leg = {"at": BEGINS, "cruise": {"airspeed": speed, "course": 0}}
     return _flown(calm.changed({"mission": [leg], "run.duration": math.ceil(duration)}))

@@ -17,12 +17,11 @@ from twinlift.sim.adjoint import AdjointLoop, Direction, TapedFlights, causes_of
 from twinlift.sim.plan import Plan
 from twinlift.sim.tick import COMPLETED
 from twinlift.sim.variants import INVALID
-from twinlift.sim.verdict.judge import first_failures
 from twinlift.studies.gradients.draws import Draws
 from twinlift.studies.gradients.loop import MetricLoop
 from twinlift.studies.gradients.variation import Variation
+from twinlift.studies.sweeps.runner import tidied
 
-_STEPS_PER_CHUNK = 20_000
 _RUNS_PER_BATCH = 16
 """More would leave each a shorter tape, and so more checkpoints."""
 
@@ -97,15 +96,14 @@ class _Group:
 
     def record(self, found: Evaluation, some: slice, results: dict[str, Array]) -> None:
         loop, runs = self.loop, self.runs[some]
-        endings = [loop.endings[int(code)] for code in results["ending"]]
+        endings = [loop.endings[code] for code in results["ending"]]
         found.outcomes[runs] = [ending.outcome for ending in endings]
         found.causes[runs] = [ending.cause for ending in endings]
         found.durations[runs] = durations = results["steps"] * self.plan.timing.step
-        cut_at = np.where(found.completed[runs], np.nan, durations)
-        names, first, found.failure_times[runs] = first_failures(loop, results, cut_at)
+        names, first, found.failure_times[runs] = loop.failures(self.plan, results)
         found.failures[runs] = np.where(durations, np.array(names)[first], INVALID)
         for column, name in enumerate(loop.metrics):
-            found.metrics[runs, column] = np.where(durations, results[name], np.nan)
+            found.metrics[runs, column] = results[name]
 
 
 @dataclass(frozen=True)
@@ -141,11 +139,8 @@ class Flights:
         found = Evaluation.blank(len(points) * len(self.draws), self.metric_count)
 
         def work(group: _Group, some: slice) -> None:
-            plan, seeds = group.plan, group.seeds[some].tolist()
-            batch = group.loop.launch(plan, group.symbols[some], seeds, group.lanes)
-            for steps in batch.chunks(_STEPS_PER_CHUNK):
-                batch.advance(steps, plan.mission.sample)
-            group.record(found, some, batch.results())
+            symbols, seeds = group.symbols[some], group.seeds[some]
+            group.record(found, some, group.loop.fly(group.plan, symbols, seeds, lanes=group.lanes))
 
         def fly() -> Evaluation:
             for group in groups:
@@ -164,7 +159,7 @@ class Flights:
         def work(group: _Group, loop: AdjointLoop, ways: dict[int, Direction], some: slice) -> None:
             symbols, seeds = group.symbols[some], group.seeds[some].tolist()
             flights = TapedFlights(loop, group.plan, symbols, seeds, group.lanes, group.threads)
-            group.record(found, some, flights.fly())
+            group.record(found, some, tidied(flights.fly()))
             places = np.ix_(group.runs[some], np.arange(len(weights)), np.array([*ways]))
             jacobian[places] = flights.derivatives(weights, list(ways.values()))
 

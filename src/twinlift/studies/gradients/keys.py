@@ -51,11 +51,7 @@ def keys_of(
 
 
 def _key(scenario: Scenario, name: str, bounds: tuple[float, float] | None) -> Key:
-    if name.startswith("run."):
-        raise InputError("this says how a flight is computed, so it has no derivative", name)
-    unit = unit_of(scenario, name)
-    with blaming(name):
-        value = value_of(scenario, name.removeprefix(PREFIX), unit)
+    value, unit = value_and_unit(scenario, name)
     if bounds:
         low, high = bounds
         return Key(
@@ -66,6 +62,15 @@ def _key(scenario: Scenario, name: str, bounds: tuple[float, float] | None) -> K
     if value or unit not in _SIZED_BY_VEHICLE:
         return Key(name, unit, value)
     return Key(name, unit, value, size_at_zero=_SIZE_AT_ZERO * natural_size(scenario.vehicle, unit))
+
+
+def value_and_unit(scenario: Scenario, name: str) -> tuple[float | None, str]:
+    """The value that flies, if there is one, of a key that a study may change by small steps."""
+    if name.startswith("run."):
+        raise InputError("this says how a flight is computed, so it has no derivative or fit", name)
+    unit = unit_of(scenario, name)
+    with blaming(name):
+        return value_of(scenario, name.removeprefix(PREFIX), unit), unit
 
 
 def natural_size(vehicle: Vehicle, unit: str) -> float:

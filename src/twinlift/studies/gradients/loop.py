@@ -11,14 +11,13 @@ from twinlift.plant.keeping import kept
 from twinlift.sim.adjoint import AdjointLoop
 from twinlift.sim.loop import Loop
 from twinlift.sim.plan import Plan
-from twinlift.sim.variants import Variants
 from twinlift.sim.verdict.judge import PREFIX
-from twinlift.studies.sweeps.runner import observers_of
+from twinlift.studies.sweeps.runner import JudgedVariants, observers_of
 
 _FINAL = "final."
 
 
-class MetricLoop(Variants):
+class MetricLoop(JudgedVariants):
     """A metric is a result of any block, the `duration`, or `final.` and a signal's name."""
 
     def __init__(self, plan: Plan, keys: Sequence[str], metrics: Sequence[str]) -> None:

@@ -3,10 +3,10 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import Any
 
 from twinlift.errors import InputError
+from twinlift.plant.keeping import Recent
 from twinlift.scenario.scenario import Scenario
 from twinlift.sim.loop import DIVERGED
 from twinlift.sim.variants import INVALID
@@ -47,27 +47,13 @@ class Gradient(dict[str, float]):
         return gradient
 
 
-class _Same:
-    """A scenario, made hashable by all that affects its flight."""
-
-    def __init__(self, scenario: Scenario) -> None:
-        self.scenario = scenario
-        self._text = fingerprint(scenario) + json.dumps(scenario.document.data, default=repr)
-
-    def __hash__(self) -> int:
-        return hash(self._text)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and self._text == other._text
-
-
-@lru_cache(maxsize=4)
-def _metrics(same: _Same, metric: str, keys: Sequence[str]) -> FlightMetrics:
-    return FlightMetrics(same.scenario, [metric], keys)
+_built: Recent[FlightMetrics] = Recent(4)
 
 
 def gradient_of(scenario: Scenario, metric: str, keys: Iterable[str]) -> Gradient:
-    metrics = _metrics(_Same(scenario), metric, tuple(keys))
+    names = list(keys)
+    asked = json.dumps([fingerprint(scenario), scenario.document.data, metric, names], default=repr)
+    metrics = _built.get(asked, lambda: FlightMetrics(scenario, [metric], names))
     found = metrics.differentiate(metrics.start)
     flown, notices = found.evaluation, list(found.notices)
     outcome, cause, value = flown.outcomes[0], flown.causes[0], float(flown.metrics[0, 0])

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from twinlift.kernel import Array
+from twinlift.sim.variants import INVALID
 from twinlift.studies.sweeps.design import Design
 from twinlift.studies.sweeps.estimates import Mean, bonett_price, newcombe, welch
 from twinlift.studies.sweeps.statistics import Columns, metrics_among, spread, succeeded, where
@@ -33,7 +34,7 @@ class Flown:
     @cached_property
     def success(self) -> Array:
         """One or zero. It is NaN for an invalid sample, which never flew."""
-        invalid = where(self.column("outcome"), "invalid")
+        invalid = where(self.column("outcome"), INVALID)
         return np.where(invalid, np.nan, succeeded(self.column, list(self.units)))
 
     def _numbers(self, name: str) -> Array:

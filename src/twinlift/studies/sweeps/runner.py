@@ -41,8 +41,44 @@ def observers_of(plan: Plan) -> list[Observer]:
     return [*judges(plan.scenario, plan.start, guided), partial(Metrics, closed_loop=guided)]
 
 
-class SweepRunner(Variants):
-    """Variants that are judged and measured. It serves every plan with one loop, on any thread."""
+class JudgedVariants(Variants):
+    """Variants with the `observers_of` a plan."""
+
+    def fly(
+        self,
+        plan: Plan,
+        values: Array,
+        seeds: Array,
+        stop: Event | None = None,
+        lanes: int | None = None,
+    ) -> dict[str, Array]:
+        """The `ending`, `steps` and results of a run for each row of values and each seed."""
+        batch = self.launch(plan, values, seeds.tolist(), lanes)
+        for steps in batch.chunks(_STEPS_PER_CHUNK):
+            if stop and stop.is_set():
+                raise Stopped
+            batch.advance(steps, plan.mission.sample)
+        return tidied(batch.results())
+
+    def failures(self, plan: Plan, flown: Mapping[str, Array]) -> tuple[list[str], Array, Array]:
+        """The `first_failures` of the runs that `fly` gave."""
+        # Times are compared in whole steps, so that rounding in float32 breaks no tie.
+        step = plan.timing.step
+        steps = {n: np.round(v / step) for n, v in flown.items() if n.startswith(PREFIX)}
+        cut_short = np.array([e.outcome != COMPLETED.outcome for e in self.endings])
+        ended_at = np.where(cut_short[flown["ending"]], flown["steps"], np.nan)
+        names, first, at = first_failures(self, steps, ended_at)
+        return names, first, at * step
+
+
+def tidied(results: Mapping[str, Array]) -> dict[str, Array]:
+    """A batch's results, with counts as integers, and NaN for a run that never began."""
+    counts = {name: results[name].astype(np.int64) for name in ("ending", "steps")}
+    return {n: np.where(counts["steps"], v, np.nan) for n, v in results.items()} | counts
+
+
+class SweepRunner(JudgedVariants):
+    """The loop of a sweep. It serves every plan with one loop, on any thread."""
 
     def __init__(self, plan: Plan, keys: Sequence[str], precision: str) -> None:
         super().__init__(plan, keys, observers=self._observers(plan), precision=precision)
@@ -52,31 +88,6 @@ class SweepRunner(Variants):
 
     def _observers(self, plan: Plan) -> Sequence[Observer]:
         return observers_of(plan)
-
-    def fly(
-        self, plan: Plan, values: Array, seeds: Array, stop: Event | None = None
-    ) -> dict[str, Array]:
-        """The `ending`, `steps` and results of a run for each row of values and each seed."""
-        batch = self.launch(plan, values, seeds.tolist())
-        for steps in batch.chunks(_STEPS_PER_CHUNK):
-            if stop and stop.is_set():
-                raise Stopped
-            batch.advance(steps, plan.mission.sample)
-        results = batch.results()
-        counts = {name: results.pop(name).astype(np.int64) for name in ("ending", "steps")}
-        return counts | {n: np.where(counts["steps"], v, np.nan) for n, v in results.items()}
-
-    def failures(self, plan: Plan, flown: Mapping[str, Array]) -> tuple[list[str], Array, Array]:
-        """The `first_failures` of the runs that `fly` gave."""
-        # Times are compared in whole steps, so that rounding in float32 breaks no tie.
-        step = plan.timing.step
-        steps = {n: np.round(v / step) for n, v in flown.items() if n.startswith(PREFIX)}
-        cut_short = np.array([e.outcome != COMPLETED.outcome for e in self.endings])[
-            flown["ending"]
-        ]
-        ended_at = np.where(cut_short, flown["steps"], np.nan)
-        names, first, at = first_failures(self, steps, ended_at)
-        return names, first, at * step
 
     def notices(
         self, plan: Plan, values: Array, flown: Mapping[str, Array]

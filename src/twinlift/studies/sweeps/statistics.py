@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from twinlift.kernel import Array
+from twinlift.sim.variants import INVALID
 from twinlift.studies.sweeps.axes import Axis
 from twinlift.studies.sweeps.estimates import wilson
 
@@ -92,7 +93,7 @@ def summarise(
     """
     metrics = metrics_among(names)
     outcome = column("outcome")
-    completed, flew = where(outcome, "completed"), ~where(outcome, "invalid")
+    completed, flew = where(outcome, "completed"), ~where(outcome, INVALID)
     success = succeeded(column, names)
     successes, trials = int(success.sum()), int(flew.sum())
     independent, drivers = (successes / design_effect, trials / design_effect), []

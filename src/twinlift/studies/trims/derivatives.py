@@ -18,6 +18,7 @@ from twinlift.errors import InputError, TwinliftError
 from twinlift.kernel import Array, Struct, column, is_symbolic
 from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.keyed import PREFIX, KeyedVehicle
+from twinlift.plant.no_trim import saturated_commands
 from twinlift.plant.trim import trim_problem
 from twinlift.plant.trim_sensitivity import Neighbour, TrimSensitivity
 from twinlift.plant.vehicle import Vehicle
@@ -108,9 +109,10 @@ class Trims:
         for speed in self._by_speed:
             miss = scenario.control.trim(vehicle, self._flight(scenario, values, speed))
             prefix = "trim" if speed is None else f"trim({speed!r} m/s)" if speed else "hover"
-            for name, share in vehicle.shares(miss.commands).items():
-                if not miss.found and name not in miss.held and not 1e-6 < share < 1 - 1e-6:
-                    found.append((f"{prefix}.share.{name}", 1 if share > 0.5 else -1))
+            shares = vehicle.shares(miss.commands)
+            for name in saturated_commands(vehicle, miss):
+                if not miss.found and name not in miss.held:
+                    found.append((f"{prefix}.share.{name}", 1 if shares[name] > 0.5 else -1))
         return found
 
     def derivatives(

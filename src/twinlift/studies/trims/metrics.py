@@ -10,12 +10,11 @@ import numpy as np
 from twinlift.assembly.assembly import EULER
 from twinlift.errors import InputError, suggestion
 from twinlift.kernel import Array, column
-from twinlift.plant.beat import BeatMap
 from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.keeping import kept
 from twinlift.plant.vehicle import Vehicle
 from twinlift.schema import Quantity
-from twinlift.studies.power import DRIVES, PowerMeter
+from twinlift.studies.power import DRIVES, PowerMeter, TrimMeans
 
 _NAME = re.compile(r"(?:(?P<hover>hover)|trim(?:\((?P<speed>[^()]*)\))?)\.(?P<name>.+)", re.S)
 
@@ -91,9 +90,7 @@ def trim_values(vehicle: Vehicle, trim: Equilibrium, names: Sequence[str]) -> Ar
     if "thrust_margin" in names:
         known["thrust_margin"] = _thrust_margin(vehicle, trim)
     if signals := tuple(name for name in names if name not in known):
-        x, u = vehicle.x.pack(trim.state)[:, None], vehicle.u.pack(trim.commands)[:, None]
-        means = _signal_reader(vehicle, signals)(x, u)
-        known |= zip(signals, np.ravel(means[2] if vehicle.periodic else means), strict=True)
+        known |= zip(signals, _signal_reader(vehicle, signals).at(trim), strict=True)
     return np.array([known[name] for name in names], float)
 
 
@@ -105,9 +102,8 @@ def _thrust_margin(vehicle: Vehicle, trim: Equilibrium) -> float:
 
 
 @kept
-def _signal_reader(vehicle: Vehicle, names: tuple[str, ...]) -> BeatMap:
-    values = column(vehicle.signals[name].value for name in names)
-    return BeatMap(vehicle, values) if vehicle.periodic else vehicle.function(values)
+def _signal_reader(vehicle: Vehicle, names: tuple[str, ...]) -> TrimMeans:
+    return TrimMeans(vehicle, column(vehicle.signals[name].value for name in names))
 
 
 _power_meter = kept(PowerMeter)

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from twinlift.control.designs import law_of
 from twinlift.errors import TwinliftError
 from twinlift.plant.trim import trim_problem
-from twinlift.scenario.start import hover_of
+from twinlift.scenario.start import flown_law
 from twinlift.schema import Table
 from twinlift.studies.diagnosis.edits import edited, times, to
 from twinlift.studies.diagnosis.evidence import Evidence
@@ -56,7 +55,7 @@ def _derived(evidence: Evidence, changed: dict[str, Any]) -> dict[str, float]:
     if unset := {key: to(None) for key, default in changed.items() if default is None}:
         with suppress(TwinliftError, ValueError):
             plain = edited(evidence.scenario.nominal, unset)
-            return dict(law_of(plain.vehicle, plain.control, hover_of(plain)).gains.defaults)
+            return dict(flown_law(plain).gains.defaults)
     return {}
 
 
