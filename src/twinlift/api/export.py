@@ -20,7 +20,7 @@ _SCENARIO_WRITERS = {
     "fmu": "fmu.archive:write_fmu",
     "mjcf": "mujoco.mjcf:write_mjcf",
 }
-_RUN_WRITERS = {"csv": exports.to_csv, "mat": exports.to_mat}
+_RUN_WRITERS: dict[str, Callable[..., Path]] = {"csv": exports.to_csv, "mat": exports.to_mat}
 
 
 def export(kind: str, source: Any, out: str | Path, *, force: bool = False, **options: Any) -> Path:
@@ -33,7 +33,6 @@ def export(kind: str, source: Any, out: str | Path, *, force: bool = False, **op
         raise InputError(f"cannot export '{kind}'. {suggestion(kind, kinds)}")
     if kind == "mjcf":
         require_mujoco()
-    writer: Callable[..., Path]
     writer = _RUN_WRITERS.get(kind) or resolve_name(f"twinlift.interop.{_SCENARIO_WRITERS[kind]}")
     for option in options.keys() - signature(writer).parameters:
         raise InputError(f"this has no effect on `export {kind}`. Leave it out", option)
