@@ -135,9 +135,11 @@ def response_error(scenario, flying, kick, settle=0.0):
     """The worst difference of the linear from the flown response, over the largest of that kind."""
     loop, plan = analyse(scenario, flying).loop, plan_of(scenario)
     vehicle, flights = scenario.vehicle, []
+    flyer = Flyer(plan)
+    flyer.advance(round(settle / loop.period) * flyer.periods["control"], plan.mission.sample)
+    settled = flyer.memory.copy(), flyer.steps
     for size in (0, 1):
-        flyer, rows = Flyer(plan), []
-        flyer.advance(round(settle / loop.period) * flyer.periods["control"], plan.mission.sample)
+        (flyer.memory[:], flyer.steps), rows = settled, []
         for name, step in kick.items():
             flyer[name] = flyer[name][0] + size * step
         for _ in range(30):

@@ -18,6 +18,10 @@ CIRCLE = [{"at": 0, "circle": {"radius": 2, "speed": 0.3}}]
 CAMERAS = {"sensors.motion_capture": {"rate": 100, "delay": "13 ms"}}
 
 
+def in_float32(changes, vary):
+    return twinlift.sweep(twinlift.load("bicopter", changes), vary, precision="float32")
+
+
 def both(changes, vary=MASSES, source="bicopter"):
     scenario = twinlift.load(source, changes)
     return [twinlift.sweep(scenario, vary, precision=p) for p in ("float32", "float64")]
@@ -45,7 +49,7 @@ def test_a_sweep_10_km_from_the_origin_agrees_with_float64(changes):
 
 def test_starts_that_are_a_millimetre_apart_10_km_away_stay_apart():
     starts = {"initial.position.north": FAR[0] + np.array([0.001, 0.002])}
-    single, _ = both({"initial.position": FAR, "mission": [], "run.duration": 0.1}, starts)
+    single = in_float32({"initial.position": FAR, "mission": [], "run.duration": 0.1}, starts)
     assert single["max_tracking_error"] == pytest.approx([0.001, 0.002], rel=1e-3)
 
 
@@ -82,7 +86,7 @@ def test_a_part_that_feels_its_place_sees_the_whole_position(monkeypatch):
 
     free = {"control": {"kind": "open-loop"}, "mission": [], "unset": ["drag"], "world.gravity": 0}
     changes = free | {"spring.rate": 1, "initial.position": FAR, "run.duration": 2}
-    single, _ = both(changes, {"spring.rate": [8.5]})
+    single = in_float32(changes, {"spring.rate": [8.5]})
     assert single["final.position.north"] == pytest.approx(FAR[0] * np.cos(2), rel=1e-5)
 
 
