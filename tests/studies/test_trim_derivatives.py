@@ -44,7 +44,7 @@ def test_a_key_at_the_edge_of_its_range_has_a_one_sided_derivative():
 
 
 def test_keys_that_stay_symbols_need_no_further_trim(monkeypatch):
-    scenario, solved = "bicopter", []
+    scenario, solved = twinlift.load("bicopter", {"body.center_of_mass": [0, 0, 0]}), []
     twinlift.trim(scenario, 4)
     monkeypatch.setattr(TrimProblem, "_guesses", lambda *_: solved.append(1) or [])
     keys = ["body.mass", *(f"{k}.{c}" for k in ("drag.area", "body.center_of_mass") for c in "xz")]
