@@ -48,3 +48,14 @@ def test_what_cannot_be_exported_is_refused_and_leaves_nothing(cli, arguments, m
     result = cli("export", *arguments, "--out", "out")
     assert result.status == 2 and message in result.err
     assert not list(Path().iterdir())
+
+
+def test_export_c_warns_of_a_law_that_is_unstable_on_the_vehicle_and_of_no_other(cli, caplog):
+    """The thrust lags by 80 ms. Ten times that is far beyond the roll loop's phase margin."""
+    assert cli("export", "c", "bicopter", "--out", "a", *SHORT, "--json").json["warnings"] == []
+    assert not caplog.text
+    slow = ("--set", "perturbed.rotors.left.time_constant=0.8")
+    (warning,) = cli("export", "c", "bicopter", "--out", "b", *SHORT, *slow, "--json").json[
+        "warnings"
+    ]
+    assert "The closed loop is unstable in hover" in warning and caplog.text.count(warning) == 1

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from twinlift.api.export import export
+from twinlift.api.export import export, law_warnings
 from twinlift.cli.options import AsJson, Flag, Force, Settings, scenario_from
 from twinlift.cli.output import ProgressBar, show
 from twinlift.errors import InputError
@@ -60,6 +60,7 @@ def command(
     if kind == "c" and isinstance(subject, Scenario):
         from twinlift.interop.board.source import firmware_estimates
 
+        summary["warnings"] = law_warnings(subject)
         summary["reads_truth"] = names = firmware_estimates(plan_of(subject), controller_only)
         lines.append(
             f"No sensor supplies these inputs, so the firmware must estimate them: "

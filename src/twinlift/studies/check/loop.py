@@ -44,18 +44,25 @@ def check(scenario: Scenario, engine: Engine, verdict: Verdict) -> Plan | None:
             f"This is coarse for {accurate.scale.what} ({accurate.scale.key}), which needs "
             f"{accurate.seconds:.3g} s. Leave the step out to get an accurate one.",
         )
-    if scenario.control.closed_loop and vehicle.floating:
-        for key, message in plan.law.envelope.obstacles.items():
-            verdict.error(key, message)
-        forward = forward_flight(scenario)
-        flights = {"in forward flight": forward} if forward else conditions(scenario)
-        for where, flying in flights.items():
-            analysis = analyse_loop(scenario, flying)
-            if not plan.law.envelope.holds_heading:
-                analysis = _with_free_heading(analysis, where, verdict)
-            verdict.margins = verdict.margins or dict(analysis.margins)
-            _stability(analysis, where, verdict)
+    check_stability(plan, verdict)
     return plan
+
+
+def check_stability(plan: Plan, verdict: Verdict) -> None:
+    """Judge the closed loop of a free vehicle, in hover and on its fastest leg."""
+    scenario = plan.scenario
+    if not (scenario.control.closed_loop and scenario.vehicle.floating):
+        return
+    for key, message in plan.law.envelope.obstacles.items():
+        verdict.error(key, message)
+    forward = forward_flight(scenario)
+    flights = {"in forward flight": forward} if forward else conditions(scenario)
+    for where, flying in flights.items():
+        analysis = analyse_loop(scenario, flying)
+        if not plan.law.envelope.holds_heading:
+            analysis = _with_free_heading(analysis, where, verdict)
+        verdict.margins = verdict.margins or dict(analysis.margins)
+        _stability(analysis, where, verdict)
 
 
 def _with_free_heading(analysis: LoopAnalysis, where: str, verdict: Verdict) -> LoopAnalysis:
