@@ -12,8 +12,12 @@ import numpy as np
 import pytest
 from support import ROOT, stack
 
+from twinlift.interop.board.frames import Kind
+
 FIRMWARE = ROOT / "examples" / "firmware"
 LOOPBACK = "127.0.0.1"
+_QUICK_FOR_BOARD = "CFLAGS=-Og --param=ira-max-conflict-table-size=0"
+"""The full allocation of registers would take half as long again."""
 
 
 def needs(*programs):
@@ -34,7 +38,7 @@ def make(folder, *arguments, firmware=False, quick=True):
     """To be `quick`, a long source is optimised only as far as it must be to fit the board."""
     needs("cc")
     if quick and (folder / "controller.c").stat().st_size > 200_000:
-        arguments += ("CFLAGS=-Og" if firmware and not arguments else "CFLAGS=-O0",)
+        arguments += (_QUICK_FOR_BOARD if firmware and not arguments else "CFLAGS=-O0",)
     where = [FIRMWARE, f"CONTROLLER={folder}"] if firmware else [folder]
     return run("make", "--silent", "-C", *where, *arguments)
 
@@ -74,7 +78,8 @@ def _process(command, **options):
 @contextmanager
 def desktop_board(folder):
     """The URL of the controller in a folder, running as a process."""
-    make(folder, "desktop", firmware=True)
+    make(folder)
+    make(folder, "desktop", f"SOURCES={folder / 'libcontroller.a'}", firmware=True)
     with _process([folder / "desktop"], stdout=subprocess.PIPE, text=True) as process:
         yield process.stdout.readline().strip()
 
@@ -98,7 +103,8 @@ def wire(url, to_board=None, to_computer=None, terminal=False):
     """The URL of a wire to a board, or with `terminal` the name of a serial device.
 
     Each function takes the number of a frame, of which the greeting is 0, and its bytes. It gives
-    the bytes that arrive, or None to cut the wire.
+    the bytes that arrive, or None to cut the wire. On a busy computer the greeting may be repeated,
+    so each repeat, and its answer, has the number -1.
     """
     with ExitStack() as stack:
         board = stack.enter_context(socket.create_connection((LOOPBACK, url.rpartition(":")[2])))
@@ -135,9 +141,11 @@ def _relay(routes):
             *frames, pending[source] = (pending[source] + data).split(b"\xc0")
             target, change = routes[source]
             for frame in (b"\xc0%b\xc0" % frame for frame in frames if frame):
-                if (arrives := change(counts[source], frame) if change else frame) is None:
+                repeat = counts[source] > 0 and frame[1] in (Kind.HELLO, Kind.WELCOME)
+                number = -1 if repeat else counts[source]
+                if (arrives := change(number, frame) if change else frame) is None:
                     return
-                counts[source] += 1
+                counts[source] += not repeat
                 os.write(target, arrives)
 
 

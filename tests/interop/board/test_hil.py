@@ -1,3 +1,4 @@
+import itertools
 import random
 import signal
 import socket
@@ -196,3 +197,10 @@ def test_a_controller_that_is_exported_alone_is_sent_the_estimates(tmp_path):
     with desktop_board(folder) as url:
         flight = twinlift.hil(scenario, url, controller_only=True)
     assert farthest(flight, twinlift.simulate(scenario)) < 0.01
+
+
+def test_a_board_that_is_still_starting_is_greeted_again_and_again(board, hop):
+    """It misses more greetings than the ten tries that any other question gets."""
+    sent = itertools.count()
+    with wire(board, to_board=lambda _, frame: frame * (next(sent) >= 12)) as url:
+        assert twinlift.hil(hop, url, timeout=30).summary["outcome"] == "completed"

@@ -1,5 +1,6 @@
 """Frames over a serial port or socket."""
 
+import math
 import socket
 import time
 from collections import deque
@@ -12,7 +13,7 @@ from twinlift.interop.board.frames import OVERHEAD, Decoder, Frame
 
 _MAX_TIMEOUT = 3600.0
 _TRIES = 10
-"""A question is asked this often within the time-out."""
+"""A question is asked at least this often within the time-out."""
 
 
 class Link:
@@ -43,12 +44,19 @@ class Link:
                 return None
         return self._frames.popleft()
 
-    def ask(self, question: Frame, size: int, answers: Callable[[Frame], bool]) -> Frame | None:
+    def ask(
+        self,
+        question: Frame,
+        size: int,
+        answers: Callable[[Frame], bool],
+        longest_wait: float = math.inf,
+    ) -> Frame | None:
         """Send a frame, again if need be, until it is answered or the time-out has passed."""
-        for attempt in range(_TRIES):
+        tries = max(_TRIES, math.ceil(self.timeout / longest_wait))
+        for attempt in range(tries):
             self.resent += attempt > 0
             self.send(question)
-            until = time.perf_counter() + self.timeout / _TRIES
+            until = time.perf_counter() + self.timeout / tries
             while frame := self.receive(size, until):
                 if answers(frame):
                     return frame

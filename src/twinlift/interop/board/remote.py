@@ -15,6 +15,8 @@ from twinlift.sim.external import External
 
 _WELCOME = struct.Struct("<6I")
 _REPLIES = (Kind.OUTPUTS, Kind.NO_HANDSHAKE, Kind.FAILED)
+_GREETING_WAIT = 0.1
+"""In seconds. A board that restarts as its port is opened misses the first greetings."""
 _SPIN = 3e-4
 """A sleep may overrun by this many seconds, so the last of a wait is spent awake."""
 
@@ -161,7 +163,7 @@ def _wait_until(moment: float) -> float:
 def _handshake(link: Link, interface: Interface) -> str:
     """The board's precision, once it has shown that it was built for this interface."""
     hello = Frame(Kind.HELLO, 0, struct.pack("<I", interface.signature))
-    reply = link.ask(hello, _WELCOME.size, lambda frame: frame.kind == Kind.WELCOME)
+    reply = link.ask(hello, _WELCOME.size, lambda frame: frame.kind == Kind.WELCOME, _GREETING_WAIT)
     if reply is None:
         heard = f"{link.received} bytes came, with no answer among them" if link.received else ""
         raise TwinliftError(
