@@ -3,7 +3,6 @@
 import json
 from dataclasses import asdict
 from functools import lru_cache
-from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -85,16 +84,9 @@ def fitted_blade(
     """The fit is made once for each blade, and then read from the disk cache."""
     blade = blade_of(file, diameter, count, airfoil)
     identity = json.dumps([asdict(blade), pitching], default=np.ndarray.tolist).encode()
-    fields = cache.remembered(
-        _model_source() + identity, lambda: asdict(fit_blade(blade, pitching))
-    )
+    fields = cache.remembered(aero.source() + identity, lambda: asdict(fit_blade(blade, pitching)))
     terms, inboard = [*map(tuple, fields["terms"])], tuple(fields["inboard"])
     return FittedBlade(**fields | {"terms": terms, "inboard": inboard})
-
-
-def _model_source() -> bytes:
-    """A change to the aerodynamics outdates every stored fit."""
-    return b"".join(path.read_bytes() for path in sorted(Path(aero.__file__).parent.glob("*.py")))
 
 
 def _sections(

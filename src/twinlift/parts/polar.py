@@ -1,20 +1,23 @@
 """Fit a surface's smooth model to an aerofoil's polars."""
 
+import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, astuple, dataclass
 from functools import lru_cache
 from itertools import pairwise, product
+from pathlib import Path
 
 import casadi as ca
 import numpy as np
 
+from twinlift import aero
 from twinlift.aero.aerofoil import Aerofoil, attached_share, polynomial, separated
 from twinlift.aero.airfoil_shape import AirfoilShape
 from twinlift.aero.atmosphere import SEA_LEVEL_VISCOSITY
 from twinlift.aero.blade_section import Sections
 from twinlift.errors import InputError
-from twinlift.kernel import Array, Expr
+from twinlift.kernel import Array, Expr, cache
 from twinlift.mechanics.rotation import clamp
 from twinlift.readers.polar import Polar, read_polars
 from twinlift.schema import DataFile, Pair
@@ -84,7 +87,7 @@ Source = DataFile | Estimated
 def fit_polars(source: Source, induced: float = 0.0) -> tuple[PolarFit, ...]:
     """For a wing whose downwash angle is `induced` times its lift coefficient (lifting line)."""
     polars = source.polars() if isinstance(source, Estimated) else read_polars(source.path)
-    return tuple(_fit(polar, 0.0 if polar.whole_wing else induced) for polar in polars)
+    return tuple(_stored_fit(polar, 0.0 if polar.whole_wing else induced) for polar in polars)
 
 
 def fit_polar(source: Source, induced: float = 0.0, reynolds: Expr | None = None) -> PolarFit:
@@ -111,6 +114,16 @@ def fit_polar(source: Source, induced: float = 0.0, reynolds: Expr | None = None
     common = (max(fit.angles[0] for fit in fits), min(fit.angles[1] for fit in fits))
     worst = np.max([fit.errors for fit in fits], axis=0)
     return PolarFit(blend, common, sum(fit.rows for fit in fits), tuple(worst.tolist()))
+
+
+def _stored_fit(polar: Polar, induced: float) -> PolarFit:
+    """The fit is made once for each polar, and then read from the disk cache."""
+    identity = json.dumps([asdict(polar), induced], default=np.ndarray.tolist).encode()
+    identity += aero.source() + Path(__file__).read_bytes()
+    aerofoil, angles, rows, errors, *rest = cache.remembered(
+        identity, lambda: astuple(_fit(polar, induced))
+    )
+    return PolarFit(Aerofoil(*aerofoil), tuple(angles), rows, tuple(errors), *rest)
 
 
 def _fit(polar: Polar, induced: float) -> PolarFit:
