@@ -7,7 +7,7 @@ from twinlift.kernel import Expr
 SEA_LEVEL_DENSITY, SEA_LEVEL_VISCOSITY, SPEED_OF_SOUND = 1.225, 1.46e-5, 340.3
 _TEMPERATURE, _PRESSURE = 288.15, 101_325.0
 _LAPSE, _TROPOPAUSE = 0.0065, 11_000.0
-_GAS_CONSTANT, _GRAVITY = 287.05287, 9.80665
+GAS_CONSTANT, STANDARD_GRAVITY = 287.05287, 9.80665
 
 
 def temperature(altitude: Expr, warming: Expr = 0.0) -> Expr:
@@ -19,8 +19,8 @@ def density(altitude: Expr, warming: Expr = 0.0) -> Expr:
     standard = temperature(altitude)
     below = ca.log(standard / _TEMPERATURE) / _LAPSE
     above = ca.fmax(altitude - _TROPOPAUSE, 0) / standard
-    pressure = _PRESSURE * ca.exp(_GRAVITY / _GAS_CONSTANT * (below - above))
-    return pressure / (_GAS_CONSTANT * (standard + warming))
+    pressure = _PRESSURE * ca.exp(STANDARD_GRAVITY / GAS_CONSTANT * (below - above))
+    return pressure / (GAS_CONSTANT * (standard + warming))
 
 
 def viscosity(altitude: Expr, warming: Expr = 0.0) -> Expr:

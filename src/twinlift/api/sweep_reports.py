@@ -17,9 +17,9 @@ from twinlift.views import output, sweep_exports, sweep_figures
 from twinlift.views.chart import Chart
 from twinlift.views.labels import differing_keys
 from twinlift.views.page import Page
+from twinlift.views.scales import Scale
 from twinlift.views.sweep_comparison import Compared, caption, labels_of, table
 from twinlift.views.sweep_page import add_comparison, asked_of
-from twinlift.views.sweep_sample import Scale
 
 _SUFFIXES = (".html", ".svg", ".pdf", ".png", ".csv", ".tex")
 _LONGEST_CELL = 200

@@ -26,6 +26,8 @@ from twinlift.schema import (
     require,
 )
 
+WIND = [f"air.wind.{c}" for c in NED]
+"""The keys of the mean wind's components."""
 _HEIGHT_RATE = 50.0
 """In Hz: how often density and shear follow the vehicle's height."""
 _TURBULENT_PEAK = 0.5

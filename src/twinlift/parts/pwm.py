@@ -1,5 +1,6 @@
 """The calibration of a flight board's output channel."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -49,8 +50,13 @@ class Pwm(Part):
                 f"was simulated. Calibrate further, or narrow {command.range_key}",
                 f"{name}.values",
             )
-        segments = zip(pairwise(knots), pairwise(self.pulses), strict=True)
-        return self.pulses[0] + sum(
-            (end - start) * clamp((value - low) / (high - low), 0, 1)
-            for (low, high), (start, end) in segments
-        )
+        return interpolated(value, knots, self.pulses)
+
+
+def interpolated(x: Expr, places: Sequence[Expr], values: Sequence[Expr]) -> Expr:
+    """Linear between the places, which may rise or fall, and constant beyond them."""
+    segments = zip(pairwise(places), pairwise(values), strict=True)
+    return values[0] + sum(
+        (end - start) * clamp((x - low) * (1 / (high - low)), 0, 1)
+        for (low, high), (start, end) in segments
+    )

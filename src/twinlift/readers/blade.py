@@ -8,12 +8,13 @@ import numpy as np
 
 from twinlift.errors import InputError
 from twinlift.kernel import Array
-from twinlift.readers.propeller import diameter_in_name
+from twinlift.readers.propeller import diameter_in_name, row_of_numbers
 from twinlift.readers.table import Column, DataTable, is_text
-from twinlift.readers.text import read_text
+from twinlift.readers.text import read_text, refuse_larger
+from twinlift.units import INCH
 
 LARGEST_BLADE = 2_000_000
-_INCH, _FEWEST_STATIONS = 0.0254, 2
+_FEWEST_STATIONS = 2
 _RADIUS = ("r/R", "radius/R", "radius", "r", "station", "radial position", "radial station")
 _CHORD = ("c/R", "chord/R", "chord", "c", "chord length")
 _TWIST = ("twist", "beta", "β", "theta", "θ", "twist angle", "blade angle", "pitch angle", "pitch")
@@ -44,8 +45,7 @@ class BladeShape:
 
 
 def read_blade(path: Path) -> BladeShape:
-    if path.stat().st_size > LARGEST_BLADE:
-        raise InputError(f"a blade's file is limited to {LARGEST_BLADE // 10**6} MB", file=path)
+    refuse_larger(path, LARGEST_BLADE)
     text = read_text(path) if is_text(path) else ""
     shape = _apc(path, text) if _APC_HEADINGS.search(text) else _table(path)
     if fault := _fault(shape):
@@ -82,11 +82,8 @@ def _apc(path: Path, text: str) -> BladeShape:
         if "RADIUS" in line:
             break
         if (cells := line.split()) and not cells[0].startswith("("):
-            try:
-                rows.append([float(cell) for cell in cells])
-            except ValueError:
-                rows.append([])
-            if len(rows[-1]) != len(names) or not np.isfinite(rows[-1]).all():
+            rows.append(row_of_numbers(cells))
+            if len(rows[-1]) != len(names):
                 cause = f"line {number}: expected {len(names)} numbers, not '{' '.join(cells)}'"
                 raise InputError(cause, file=path)
 
@@ -106,7 +103,7 @@ def _apc(path: Path, text: str) -> BladeShape:
         False,
         np.radians(column["TWIST"]),
         thickness=column["THICKNESS"],
-        diameter=2 * float(tip) * _INCH,
+        diameter=2 * float(tip) * INCH,
         blades=round(blades),
         inertia=stated(r"MOMENT OF INERTIA \(Kg-M\*\*2\)\s*="),
         airfoils=tuple(
@@ -136,7 +133,7 @@ def _table(path: Path) -> BladeShape:
     shape = replace(shape, diameter=diameter, blades=int(count[1]) if count else usual, notes=notes)
     if column := table.find(*_THICKNESS):
         if column.unit in (None, "", "-", "%"):
-            thickness = table.numbers(column) / (100 if column.unit == "%" else 1)
+            thickness = table.shares(column)
         elif chord_in_metres:
             thickness = table.quantity(column, "m") / np.maximum(chords, 1e-9)
         else:
@@ -151,7 +148,7 @@ def _table(path: Path) -> BladeShape:
 def _length(table: DataTable, column: Column) -> tuple[Array, bool]:
     """A column in radii or in metres, and whether it is in metres."""
     if re.search(r"(/|_|over)\s*_?R\b", column.heading, re.I):
-        return table.numbers(column) / (100 if column.unit == "%" else 1), False
+        return table.shares(column), False
     if not column.unit:
         names = f"'{column.heading} (mm)', with its own unit, or '{column.heading}/R'"
         raise InputError(

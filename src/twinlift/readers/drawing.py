@@ -9,6 +9,7 @@ import numpy as np
 from twinlift.errors import InputError, optional
 from twinlift.kernel import Array
 from twinlift.readers.formats import reading
+from twinlift.units import INCH
 
 MOST_FACES = 500_000
 _PER_CURVE = 128
@@ -17,7 +18,6 @@ _JOINED = 1e-4
 _DETAIL = 0.03
 """A closed shape with less than this share of the outline's area is a hole or a mark."""
 _PIXELS_PER_INCH = 96
-_INCH = 0.0254
 
 
 def read_drawing(path: Path) -> tuple[Array, float | None]:
@@ -44,7 +44,7 @@ def _svg(path: Path) -> tuple[Array, float | None]:
     # A size in pixels says nothing of the real wing's.
     sized = svg.Length(page.values.get("width", "1")).units in ("mm", "cm", "in", "pt", "pc")
     corners = _flat(_outline([stroke / pixels for stroke in strokes]) * (1, -1))
-    return corners, pixels * _INCH / _PIXELS_PER_INCH if sized else None
+    return corners, pixels * INCH / _PIXELS_PER_INCH if sized else None
 
 
 def _dxf(path: Path) -> tuple[Array, float | None]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from twinlift.errors import InputError
+from twinlift.errors import InputError, in_file
 
 _FROM_CAD = "Export a vehicle as URDF or MJCF with STL meshes, or a wing's outline as DXF or STL"
 _AS_TABLE = "Export the data as CSV"
@@ -97,11 +97,12 @@ def refuse_unsupported(path: Path) -> None:
 @contextmanager
 def reading(kind: str, file: str | Path = "") -> Iterator[None]:
     """Turn the many kinds of error that libraries raise for a damaged file into an `InputError`."""
-    try:
-        yield
-    except InputError as error:
-        error.file = str(file)
-        raise
-    except Exception as error:
-        cause = f"it cannot be read as {kind}, and may be damaged ({error!r})"
-        raise InputError(cause, file=file) from None
+    with in_file(file):
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"it cannot be read as {kind}, and may be damaged ({error!r})"
+            ) from None

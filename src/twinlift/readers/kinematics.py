@@ -83,7 +83,7 @@ def _turns(table: DataTable, angles: Array) -> Array:
     clock = table.column("phase", "t_over_T", "t/T", "cycle", "time", "t")
     if clock != table.find("time", "t"):
         if clock.unit == "%":
-            return table.numbers(clock) / 100
+            return table.shares(clock)
         return table.quantity(clock, "rad", "turn") / math.tau
     # Rows against time are one beat, whatever its length.
     times = table.numbers(clock)

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from twinlift.errors import InputError, in_file
+from twinlift.readers.mavlink import ABOVE_HOME, ABOVE_SEA_LEVEL, ABSOLUTE, Command
 from twinlift.readers.text import read_text
 
 Geodetic = tuple[float, float, float]
 """Latitude and longitude in degrees, and the altitude above mean sea level in metres."""
 
-WAYPOINT, LOITER_TO_HEIGHT, SPEED = 16, 31, 178
-_LANDING_PATTERNS = {"fwLandingPattern": 21, "vtolLandingPattern": 85}
+_LANDING_PATTERNS = {"fwLandingPattern": Command.LAND, "vtolLandingPattern": Command.VTOL_LAND}
 """With the command that ends each."""
 _LARGEST = 50_000_000
 _HEADER = re.compile(r"\W*QGC WPL (\d+)", re.IGNORECASE)
@@ -27,7 +27,6 @@ _COLUMNS = 12
 _PX4 = 12
 _MULTIROTORS = {2, 3, 4, 13, 14, 15, 29, 35, 43}
 """Values of `MAV_TYPE`."""
-_GLOBAL_FRAMES = {0, 5}
 
 
 @dataclass(frozen=True)
@@ -84,8 +83,8 @@ def _waypoints(text: str) -> MissionFile:
 
 def _is_home(item: Item) -> bool:
     unset = not any(item.parameters[4:6])
-    return item.command in (0, WAYPOINT) and (
-        item.frame in _GLOBAL_FRAMES or unset or not item.parameters[6]
+    return item.command in (0, Command.WAYPOINT) and (
+        item.frame in ABSOLUTE or unset or not item.parameters[6]
     )
 
 
@@ -172,18 +171,22 @@ def _landing_pattern(pattern: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
     def item(command: int, *parameters: Any, place: Any = (0, 0, 0)) -> dict[str, Any]:
         first = [*parameters, 0, 0, 0, 0][:4]
-        return {"command": command, "frame": 3 if relative else 0, "params": [*first, *place]}
+        return {
+            "command": command,
+            "frame": ABOVE_HOME if relative else ABOVE_SEA_LEVEL,
+            "params": [*first, *place],
+        }
 
     if pattern.get("useDoChangeSpeed"):
-        yield item(SPEED, 0, pattern["finalApproachSpeed"])
+        yield item(Command.SPEED, 0, pattern["finalApproachSpeed"])
     for key, commands in (("stopTakingPhotos", (206, 2001)), ("stopVideoPhotos", (2501,))):
         yield from map(item, commands if pattern.get(key) else ())
     approach = pattern.get("loiterCoordinate") or pattern["landingApproachCoordinate"]
     if pattern.get("useLoiterToAlt", True):
         radius = pattern["loiterRadius"] * (1 if pattern["loiterClockwise"] else -1)
-        yield item(LOITER_TO_HEIGHT, 1, radius, place=approach)
+        yield item(Command.LOITER_TO_HEIGHT, 1, radius, place=approach)
     else:
-        yield item(WAYPOINT, place=approach)
+        yield item(Command.WAYPOINT, place=approach)
     yield item(_LANDING_PATTERNS[pattern["complexItemType"]], place=pattern["landCoordinate"])
 
 

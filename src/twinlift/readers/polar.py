@@ -131,9 +131,7 @@ def _side_by_side(table: DataTable) -> Iterator[tuple[float | None, dict[str, Co
         found["CL"] = [c for c in found["CL"] if not (rolling and c.name == "Cl")]
     for quantity in ("alpha", "CL", "CD"):
         if not found[quantity]:
-            raise InputError(
-                f"no column is named '{quantity}'. Found: {table.listing}", file=table.path
-            )
+            raise table.missing(quantity)
     count = len(found["CL"])
     if count == 1:
         names = {q: min(cs, key=lambda c: len(c.name)) for q, cs in found.items() if cs}

@@ -1,6 +1,8 @@
 """Propeller data: UIUC wind-tunnel tables, APC performance files, and thrust-stand logs."""
 
+import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +13,8 @@ from twinlift.kernel import Array
 from twinlift.readers.stand import StandLog, airspeed_columns, read_stand, refuse_mixed_settings
 from twinlift.readers.table import DataTable, is_text
 from twinlift.readers.text import open_text, read_text
+from twinlift.units import INCH
 
-_INCH = 0.0254
 _SIZE = re.compile(
     r"(?<![\d.,])(\d+(?:[.,]\d+)?) ?[x×] ?(\d+(?:[.,]\d+)?)[ _]?(mm(?![a-z]))?", re.I
 )
@@ -67,6 +69,14 @@ def _has_coefficients(table: DataTable) -> bool:
     )
 
 
+def row_of_numbers(cells: list[str]) -> list[float]:
+    """A row of one of APC's files. It is empty unless every cell is a finite number."""
+    with suppress(ValueError):
+        if all(map(math.isfinite, values := list(map(float, cells)))):
+            return values
+    return []
+
+
 def _apc(path: Path, text: str) -> Chart:
     """Each block begins with its speed, and each row with V, J, efficiency, Ct and Cp."""
     rows, speed = [], None
@@ -76,11 +86,7 @@ def _apc(path: Path, text: str) -> Chart:
             speed = float(block[1]) / 60
         # Where APC's code found no answer, it wrote NaN, or only V and J.
         elif speed and len(cells) > 2 and cells[0][0].isdigit() and "nan" not in line.lower():
-            try:
-                values = [float(cell) for cell in cells]
-            except ValueError:
-                values = []
-            if len(values) < _APC_WIDTH or not np.isfinite(values).all():
+            if len(values := row_of_numbers(cells)) < _APC_WIDTH:
                 cause = f"expected {_APC_WIDTH} or more numbers, not '{' '.join(cells)}'"
                 raise InputError(f"line {number}: {cause}", file=path)
             rows.append((values[1], speed, values[3], values[4]))
@@ -145,15 +151,15 @@ def _diameter(
     inches = [
         diameter
         for diameter in restored(size[1], written)
-        if _INCHES[0] <= diameter <= _INCHES[1] and suits(diameter, restored(size[2], pitch), _INCH)
+        if _INCHES[0] <= diameter <= _INCHES[1] and suits(diameter, restored(size[2], pitch), INCH)
     ]
     if written in inches:
-        return written * _INCH, ()
-    readings = {f"{diameter:g} in": diameter * _INCH for diameter in inches}
+        return written * INCH, ()
+    readings = {f"{diameter:g} in": diameter * INCH for diameter in inches}
     if not name.lower().startswith(_IN_INCHES) and suits(written, [pitch], 1e-3):
         readings[f"{written:g} mm"] = written * 1e-3
-    if _INCHES[1] < written < 100 and suits(written, [pitch], _INCH):  # A paramotor's, say.
-        readings[f"{written:g} in"] = written * _INCH
+    if _INCHES[1] < written < 100 and suits(written, [pitch], INCH):  # A paramotor's, say.
+        readings[f"{written:g} in"] = written * INCH
     if len(readings) == 1:
         return next(iter(readings.values())), ()
     could = f"could be {' or '.join(readings)}" if readings else "is not a propeller's size"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from twinlift.aero import atmosphere
 from twinlift.errors import InputError
 from twinlift.kernel import Array
 from twinlift.readers.table import Column, DataTable, plain
@@ -32,9 +33,8 @@ _SETTINGS = re.compile(
 )
 """Each value of such a column is another propeller, or another direction of flow."""
 _CHANNEL = re.compile(r"(?:(.*) - |((?i:powertrain)[ _]?\d+)[ _-]+)?(.*?)(?:[ _]([AB12]))?")
-_GAS_CONSTANT, _STANDARD_PRESSURE, _STANDARD_TEMPERATURE = 287.053, 101325.0, 288.15
-_LAPSE, _PRESSURE_EXPONENT, _TROPOPAUSE = 0.0065, 5.25588, 11_000
-"""The lowest layer of the International Standard Atmosphere."""
+_LEAST_PRESSURE, _ALTITUDES = 25_000, (-1000, 11_000)
+"""Of the air around a stand, in Pa and in m."""
 _DENSITIES = (0.005, 1100.0)
 """Plausible densities, from Mars to water. Others mean a wrong unit or a dead sensor."""
 _MOST_SCATTER = 0.5
@@ -168,9 +168,8 @@ def read_stand(table: DataTable) -> StandLog:
 def _thrust(columns: _Columns) -> tuple[str, Array]:
     """Its heading and values. This also settles which motor's columns are read."""
     if not (found := columns.named(_THRUST, "N")):
-        others = "A propeller's table has J, CT and CP, and a polar alpha, CL and CD"
-        cause = f"no column is named 'thrust'. {others}. Found: {columns.table.listing}"
-        raise columns.error(cause)
+        others = "A propeller's table has J, CT and CP, and a polar alpha, CL and CD. "
+        raise columns.table.missing("thrust", others)
     found = [column for column in found if "thrust" in plain(column.name)] or found
     sizes = {column: np.nansum(np.abs(columns.values(column, "N"))) for column in found}
     # On a stand for two motors, the load cell that is not in use logs only noise.
@@ -248,7 +247,7 @@ def _density(columns: _Columns) -> Array:
         air = "(air|amb(ient)?|atm(ospheric)?|baro(metric)?|static|room|tunnel)"
         named = [c for c in columns.named(f"{air}?press(ure)?|p{air}") if _has_dimension(c, "Pa")]
         pressure = columns.one(named, "Pa")
-        if pressure and np.nanmedian(pressure[1]) < _STANDARD_PRESSURE / 4:
+        if pressure and np.nanmedian(pressure[1]) < _LEAST_PRESSURE:
             raise columns.error(
                 f"'{pressure[0].heading}' is too low for the air's own pressure. "
                 "Name it 'dynamic pressure', or add a column 'density'"
@@ -257,13 +256,15 @@ def _density(columns: _Columns) -> Array:
         warmth = columns.named(f"{air}{'?' if pressure else ''}temp(erature)?|t{air}")[:1]
         site = None if pressure else columns.one(columns.named("altitude|elevation", "m"), "m")
         sources = [*(each[0] for each in (pressure, site) if each), *warmth]
-        altitude = np.clip(np.nanmedian(site[1]), -1000, _TROPOPAUSE) if site else 0.0
-        standard = np.full(len(table), _STANDARD_TEMPERATURE - _LAPSE * altitude)
+        altitude = float(np.clip(np.nanmedian(site[1]), *_ALTITUDES)) if site else 0.0
+        standard = np.full(len(table), atmosphere.temperature(altitude))
         kelvin = _kelvin(columns, warmth[0]) if warmth else standard
-        pascals = _STANDARD_PRESSURE * (standard / _STANDARD_TEMPERATURE) ** _PRESSURE_EXPONENT
-        density = (pressure[1] if pressure else pascals) / (_GAS_CONSTANT * kelvin)
+        if pressure:
+            density = pressure[1] / (atmosphere.GAS_CONSTANT * kelvin)
+        else:
+            density = atmosphere.density(altitude, kelvin - standard)
     if not sources or np.isnan(density).all():
-        return np.full(len(table), 1.225)
+        return np.full(len(table), atmosphere.SEA_LEVEL_DENSITY)
     density = np.where(np.isnan(density), np.nanmedian(density), density)
     headings = " and ".join(f"'{column.heading}'" for column in sources)
     if (wrong := (density < _DENSITIES[0]) | (density > _DENSITIES[1])).any():

@@ -46,10 +46,14 @@ def open_text(path: Path, largest: int = LARGEST_FILE, sample: int = _SAMPLE) ->
 def opened(path: Path, largest: int = LARGEST_FILE) -> Iterator[io.BufferedReader]:
     """A file's bytes, unless it is too large or in a format that Twinlift does not read."""
     try:
-        if path.stat().st_size > largest:
-            raise InputError(f"it is past the limit of {largest // 10**6} MB", file=path)
+        refuse_larger(path, largest)
         refuse_unsupported(path)
         with path.open("rb") as stream:
             yield stream
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror or error}", file=path) from None
+
+
+def refuse_larger(path: Path, largest: int) -> None:
+    if path.stat().st_size > largest:
+        raise InputError(f"it is past the limit of {largest // 10**6} MB", file=path)

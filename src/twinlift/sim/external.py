@@ -111,6 +111,15 @@ class _Watched(_Named):
         return super().__getitem__(name)
 
 
+def callback_ports(
+    tick: Callable[[], None], question: Array, answer: Array
+) -> tuple[object, dict[str, Array | int]]:
+    """A native function that calls `tick`, and the loop's ports. Keep it while they are in use."""
+    callback = ctypes.CFUNCTYPE(None)(tick)
+    address = ctypes.cast(callback, ctypes.c_void_p).value or 0
+    return callback, {"question": question, "answer": answer, "controller": address}
+
+
 class ControllerCallback:
     """One flight's calls to an external controller."""
 
@@ -127,16 +136,10 @@ class ControllerCallback:
         self._question = np.empty(len(self._measured) + len(self._wanted))
         self._answer = law.answers.pack(commands)
         self._signals = {n: law.answers.index(n) for n in law.answers if n not in law.commands}
-        self._callback = ctypes.CFUNCTYPE(None)(self._ask)
         self.read: set[str] = set()
         """The measurements that the function has looked up by name."""
         self.error: BaseException | None = None
-        address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
-        self.ports: dict[str, Array | int] = {
-            "question": self._question,
-            "answer": self._answer,
-            "controller": address,
-        }
+        self._callback, self.ports = callback_ports(self._ask, self._question, self._answer)
 
     def _ask(self) -> None:
         values = self._question.tolist()

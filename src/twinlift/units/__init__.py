@@ -2,4 +2,4 @@
 
 from twinlift.units.display import display, round_number, shown_in
 from twinlift.units.headings import heading_factor, is_unit
-from twinlift.units.parsing import dimensions, factor, legible, negated, to_si
+from twinlift.units.parsing import INCH, dimensions, factor, legible, negated, to_si

@@ -10,6 +10,7 @@ from typing import Any
 
 from twinlift.kernel import cache as disk
 
+INCH = 0.0254
 _DEFINITIONS = Path(__file__).with_name("definitions.txt")
 _QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(.*?)\s*", re.I | re.S)
 _SERVO_SPEED = re.compile(r"(?:s|sec)\s*/\s*([1-9]\d*)\s*(?:deg|°|º)")

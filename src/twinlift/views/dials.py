@@ -5,13 +5,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from twinlift.parts.air import WIND
 from twinlift.parts.wing.stroke import Motor, Sine
 from twinlift.scenario.scenario import Scenario
 from twinlift.sim.records.loading import read_scenario
+from twinlift.sim.variants import written
 from twinlift.units import display, round_number
-from twinlift.views.live_run import WIND, LiveRun
+from twinlift.views.instruments import Values
+from twinlift.views.live_run import LiveRun
 
-Values = Mapping[str, float]
 DIRECTIONS = ("forward", "up", "right", "turn")
 _STRONGEST_WIND = 50.0
 _LARGEST = 1e5
@@ -31,11 +33,6 @@ class Dial:
     """Of one nudge."""
     follows: bool = False
     """Whether the ends of the slider are relative to the value."""
-
-
-def written(value: float, unit: str) -> str | float:
-    """A value as a scenario states it, in which an angle needs its unit."""
-    return f"{float(value)!r} {unit}" if unit else value
 
 
 def limited(value: float, low: float, high: float, unit: str, why: str) -> tuple[float, str]:

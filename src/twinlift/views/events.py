@@ -8,14 +8,9 @@ from typing import Any
 from twinlift.sim.records.record import Record
 from twinlift.views.chart import BAD, GREY, Mark
 from twinlift.views.legs import MOST_LEGS, legs_of
-from twinlift.views.summary import seconds
+from twinlift.views.summary import is_alarm, seconds
 
-_BAD = ("failure", "crashed", "diverged", "fault", "abort", "stall", "empty-battery", "failsafe")
 _MOST_MARKS, _MOST_LISTED = 60, 1000
-
-
-def _tone(event: Mapping[str, Any]) -> str:
-    return "bad" if event["kind"] in _BAD else "plain"
 
 
 def _foremost(record: Record, most: int) -> Sequence[Mapping[str, Any]]:
@@ -34,7 +29,7 @@ def marks(record: Record, start: float, end: float, most: int = _MOST_MARKS) -> 
             event["time"],
             event["kind"],
             f"{seconds(event['time'])}: {event['message']}",
-            BAD if _tone(event) == "bad" else GREY,
+            BAD if is_alarm(event) else GREY,
         )
         for event in _foremost(record, most)
         if start <= event["time"] <= end
@@ -52,11 +47,14 @@ def markup(record: Record) -> str:
         about = f'data-time="{time}" title="{escape(title)}" style="{style}" tabindex="-1"'
         return f'<button class="{kind}" {about}>{escape(text)}</button>'
 
+    def tone(event: Mapping[str, Any]) -> str:
+        return "bad" if is_alarm(event) else "plain"
+
     legs = (leg for leg in legs_of(record)[:MOST_LEGS] if leg.end > leg.start)
     strip = [button("leg", leg.start, leg.name, leg.name, leg.end - leg.start) for leg in legs]
-    strip += [button(f"mark {_tone(e)}", e["time"], e["message"]) for e in events]
+    strip += [button(f"mark {tone(e)}", e["time"], e["message"]) for e in events]
     items = [
-        f'<li class="{_tone(event)}"><button class="link" data-time="{event["time"]}">'
+        f'<li class="{tone(event)}"><button class="link" data-time="{event["time"]}">'
         f"{seconds(event['time'])}</button><span>{escape(event['message'])}</span></li>"
         for event in events
     ]

@@ -22,6 +22,14 @@ _SATURATION_WINDOW, _LOW_CHARGE = 0.5, 0.2
 _BEAT_MEAN = ", beat mean"
 
 
+def bearing(angle: float) -> str:
+    return f"{round(math.degrees(angle)) % 360}°"
+
+
+def ground_speed(values: Values) -> float:
+    return math.hypot(values["velocity.north"], values["velocity.east"])
+
+
 def beat_frequency(run: LiveRun, now: Values) -> float:
     """In Hz; zero if the vehicle has no beat that its equations resolve."""
     vehicle = run.plan.loop.vehicle
@@ -65,17 +73,16 @@ def figures(run: LiveRun, now: Values, means: Values | None, decimals: int) -> l
     if command := vehicle.frequency_command:
         shown.append(("Wingbeat", f"{now[command.name]:.1f} Hz"))
     if vehicle.floating:
-        speed = math.hypot(mean["velocity.north"], mean["velocity.east"])
         shown += [
             ("Airspeed", f"{mean['airspeed']:.{decimals}f} m/s"),
-            ("Ground speed", f"{speed:.{decimals}f} m/s"),
+            ("Ground speed", f"{ground_speed(mean):.{decimals}f} m/s"),
             ("Climb", f"{-mean['velocity.down']:z.{decimals}f} m/s"),
             ("Height", f"{-now['position.down']:z.{decimals}f} m"),
             ("North", f"{now['position.north']:z.{decimals}f} m"),
             ("East", f"{now['position.east']:z.{decimals}f} m"),
         ]
     if vehicle.floating or vehicle.pivoted:
-        shown.append(("Heading" + suffix, f"{round(math.degrees(mean['euler.yaw'])) % 360}°"))
+        shown.append(("Heading" + suffix, bearing(mean["euler.yaw"])))
         for name in ("roll", "pitch"):
             angle = math.remainder(mean[f"euler.{name}"], math.tau)
             shown.append((name.capitalize() + suffix, f"{math.degrees(angle):z.1f}°"))

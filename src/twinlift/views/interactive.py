@@ -211,19 +211,16 @@ def _heat_map(cells: Cells) -> Json:
 
 def _marks(chart: Chart, n: str) -> list[Json]:
     """One shape for each colour, since Plotly is slow to draw many."""
-    return [
-        {
-            "type": "path",
-            "path": "".join(
-                f"M{m.time:.8g},0L{m.time:.8g},1" for m in chart.marks if m.color == color
-            ),
-            "xref": f"x{n}",
-            "yref": f"y{n} domain",
-            "layer": "below",
-            "line": {"width": 1, "color": _faint(color, MARK_OPACITY)},
-        }
-        for color in dict.fromkeys(mark.color for mark in chart.marks)
-    ]
+    paths: dict[str, str] = {}
+    for mark in chart.marks:
+        paths[mark.color] = paths.get(mark.color, "") + f"M{mark.time:.8g},0L{mark.time:.8g},1"
+    return [_behind(path, n, 1, _faint(color, MARK_OPACITY)) for color, path in paths.items()]
+
+
+def _behind(path: str, n: str, width: float, color: str) -> Json:
+    """A path behind a chart's lines. Its y runs from 0 to 1 up the axes."""
+    place = {"xref": f"x{n}", "yref": f"y{n} domain", "layer": "below"}
+    return place | {"type": "path", "path": path, "line": {"width": width, "color": color}}
 
 
 def _rule(rule: Rule, n: str) -> Json:
@@ -244,14 +241,9 @@ def _rule(rule: Rule, n: str) -> Json:
 
 
 def _shading(shading: Shading, n: str) -> Json:
-    return {
-        "type": "path",
-        "path": "".join(f"M{a:.8g},0L{a:.8g},1L{b:.8g},1L{b:.8g},0Z" for a, b in shading.spans),
-        "xref": f"x{n}",
-        "yref": f"y{n} domain",
-        "layer": "below",
-        "line": {"width": 0.5, "color": _faint(shading.color, SHADE_OPACITY)},
-        "fillcolor": _faint(shading.color, SHADE_OPACITY),
+    path = "".join(f"M{a:.8g},0L{a:.8g},1L{b:.8g},1L{b:.8g},0Z" for a, b in shading.spans)
+    return _behind(path, n, 0.5, color := _faint(shading.color, SHADE_OPACITY)) | {
+        "fillcolor": color,
         "name": _plain(shading.name),
         "showlegend": shading.listed,
         "legend": f"legend{n}",

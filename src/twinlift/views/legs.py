@@ -7,9 +7,8 @@ import numpy as np
 
 from twinlift.kernel import Array
 from twinlift.sim.records.record import Record
-from twinlift.units import display
 from twinlift.views.page import Cell, Moment
-from twinlift.views.scales import scale_for
+from twinlift.views.scales import Scale
 from twinlift.views.signals import Signals
 from twinlift.views.summary import seconds
 
@@ -56,8 +55,7 @@ class _Extreme:
         row = rows.start + np.nanargmax(ranks)
         # Rounding errors are not motion.
         value = round(float(self.values[row]), 7)
-        factor, unit = scale_for(self.unit, abs(value))
-        text = display(factor * value, unit.replace("deg", "°"), 3)
+        text = Scale.of("", self.unit, abs(value)).text(value, 3)
         return Moment(float(time[row]), text) if value else text
 
 

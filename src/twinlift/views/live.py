@@ -19,12 +19,12 @@ from twinlift.views.live_run import CHUNK, LiveRun, live_plan
 from twinlift.views.page import Page, asset, embedded
 from twinlift.views.pilot import Pilot, RigControls
 from twinlift.views.scene import PLACE, STROBE_HZ, Scene
+from twinlift.views.summary import is_alarm
 
 _FASTEST = 100
 _MOST_WORK = 0.25
 """In seconds of the processor for one frame. A speed that needs more is not kept up."""
 _EVENTS_EVERY, _MOST_EVENTS, _MOST_TRAIL = 0.2, 100, 2000
-_ALARMS = ("failure", "failsafe", "fault", "abort", "stall", "crashed", "diverged", "empty-battery")
 
 
 class LiveFlight:
@@ -161,7 +161,7 @@ class LiveFlight:
             "figures": instruments.figures(run, now, means, 2 if size < 2 else 1),
             "control": run.in_control,
             "events": [
-                [event["time"], event["message"], "bad" * (event["kind"] in _ALARMS)]
+                [event["time"], event["message"], "bad" * is_alarm(event)]
                 for event in self._summary["events"][-_MOST_EVENTS:]
             ],
             "ending": self._ending(),
@@ -172,7 +172,7 @@ class LiveFlight:
         if not self.run.flyer.ended:
             return []
         summary = self._summary
-        alarms = [e for e in summary["events"] if e["kind"] in _ALARMS]
+        alarms = list(filter(is_alarm, summary["events"]))
         before = [
             f"Before that, at {event['time']:.4g} s: {event['message']}"
             for event in alarms[:3]
@@ -196,11 +196,8 @@ class LiveFlight:
             for name, dial in controls.dials.items()
         }
         # A wing's force peaks at several times its share of the weight.
-        force = (
-            scenario.vehicle.mass
-            * scenario.vehicle.gravity
-            * (1 if scenario.vehicle.periodic else 0.5)
-        )
+        vehicle = scenario.vehicle
+        force = vehicle.mass * vehicle.gravity * (1 if vehicle.periodic else 0.5)
         setup = {
             "token": token,
             "model": self._scene.model(force),

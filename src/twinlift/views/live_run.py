@@ -15,6 +15,7 @@ from twinlift.control.guidance.block import guidance_of
 from twinlift.control.guidance.tables import LAND, RETURN, Kind, LegRow, Segment
 from twinlift.control.setpoints import GUIDED, SETPOINTS
 from twinlift.kernel import Array, Struct
+from twinlift.parts.air import WIND
 from twinlift.plant.keeping import kept
 from twinlift.plant.vehicle import Vehicle
 from twinlift.scenario.mission import Leg
@@ -36,7 +37,6 @@ from twinlift.sim.verdict.events import EventFlags, entry, rounded
 from twinlift.sim.verdict.observers import judges
 from twinlift.sim.verdict.progress import END_TIME
 
-WIND = [f"air.wind.{c}" for c in NED]
 CHUNK = 2000
 """In steps."""
 _KEPT_ROWS = 1000
@@ -164,7 +164,10 @@ class LiveRun:
 
     def summary(self) -> dict[str, Any]:
         """That of the flight so far."""
-        return self._with_user(self.flyer.summary(self.flyer.ending(), self._log.last_row))[0]
+        return self._so_far()[0]
+
+    def _so_far(self) -> tuple[dict[str, Any], int]:
+        return self._with_user(self.flyer.summary(self.flyer.ending(), self._log.last_row))
 
     def _with_user(self, summary: dict[str, Any]) -> tuple[dict[str, Any], int]:
         """The summary with the user's events, and how many legs of the mission were kept."""
@@ -186,9 +189,7 @@ class LiveRun:
         scenario = self.plan.scenario
         changes: dict[str, Any] = {"run.duration": rounded(self.time)}
         if self.legs:
-            _, retained = self._with_user(
-                self.flyer.summary(self.flyer.ending(), self._log.last_row)
-            )
+            _, retained = self._so_far()
             legs = scenario.document.data.get("mission", [])[:retained]
             changes["mission"] = [*legs, *(table for table, _ in self.legs)]
         if self._wind_events and self.plan.loop.vehicle.turbulence_W is None:

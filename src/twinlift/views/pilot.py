@@ -11,9 +11,10 @@ from twinlift.errors import InputError
 from twinlift.plant.equilibrium import Flying
 from twinlift.scenario.mission.paths import Land
 from twinlift.scenario.start import hover_of, standing_down
+from twinlift.sim.variants import written
 from twinlift.units import display, round_number
-from twinlift.views.dials import Controls, Dial, Values, limited, written
-from twinlift.views.instruments import beat_means
+from twinlift.views.dials import Controls, Dial, limited
+from twinlift.views.instruments import Values, bearing, beat_means, ground_speed
 from twinlift.views.live_run import LiveRun
 
 _PLACE = ("position.north", "position.east")
@@ -27,10 +28,6 @@ _STOPPED = 0.25
 def _compass(angle: float) -> float:
     """From 0 to a full turn. What is a hair west of north stays near zero."""
     return (angle + 1e-4) % math.tau - 1e-4
-
-
-def _bearing(angle: float) -> str:
-    return f"{round(math.degrees(angle)) % 360}°"
 
 
 class RigControls(Controls):
@@ -141,11 +138,15 @@ class Pilot(Controls):
         resting = now.get("on_ground") or (self._has_gear and not now["time"])
         return bool(resting and self.run.setpoints(now)["landing"])
 
+    def _require_flight(self, now: Values) -> None:
+        if self._parked(now):
+            raise InputError("it is on the ground. Take off first")
+
     def _set(self, name: str, value: float) -> str:
         now, remark = self.run.now(), ""
         flown = self.values(now)
-        if self._parked(now) and name != "height":
-            raise InputError("it is on the ground. Take off first")
+        if name != "height":
+            self._require_flight(now)
         if name == "height":
             self._within_reach(value, min(self._farthest, _CEILING) + flown[name])
             why = "any lower is a landing" if self._has_gear else "it has no gear to land on"
@@ -209,8 +210,7 @@ class Pilot(Controls):
             return self.nudge("speed" if direction == "forward" else "course", steps)
         if direction == "turn":
             return self.nudge("heading", steps)
-        if self._parked(now):
-            raise InputError("it is on the ground. Take off first")
+        self._require_flight(now)
         way = now["euler.yaw"] + (direction == "right") * math.pi / 2
         distance = steps * self.dials[_PLACE[0]].step
         moves = zip(_PLACE, (math.cos(way), math.sin(way)), strict=True)
@@ -225,7 +225,7 @@ class Pilot(Controls):
         north, east, height = (wanted[name] for name in (*_PLACE, "height"))
         height = max(height, 0)
         words = f"hover at north {north:z.4g} m, east {east:z.4g} m, height {height:.4g} m"
-        words += f", heading {_bearing(wanted['heading'])}" * ("heading" in self.dials)
+        words += f", heading {bearing(wanted['heading'])}" * ("heading" in self.dials)
         heading = written(wanted["heading"], "rad")
         self._begin({"position": [north, east, -height], "heading": heading}, words)
 
@@ -237,11 +237,11 @@ class Pilot(Controls):
         )
         cruise = {"airspeed": speed, "course": written(course, "rad"), "height": height}
         table: dict[str, Any] = {"cruise": cruise}
-        words = f"cruise at {speed:.3g} m/s, course {_bearing(course)}, height {height:.4g} m"
+        words = f"cruise at {speed:.3g} m/s, course {bearing(course)}, height {height:.4g} m"
         if heading is not None:
             table["heading"], words = (
                 written(heading, "rad"),
-                f"{words}, heading {_bearing(heading)}",
+                f"{words}, heading {bearing(heading)}",
             )
         self._begin(table, words)
 
@@ -264,8 +264,7 @@ class Pilot(Controls):
     def _stop(self, then: str) -> None:
         """A place that is chosen at speed would be overshot, so it is chosen after the stop."""
         now = self.run.now()
-        if self._parked(now):
-            raise InputError("it is on the ground. Take off first")
+        self._require_flight(now)
         heading = written(self.values(now)["heading"], "rad")
         self._begin({"velocity": [0, 0, 0], "heading": heading}, "stop")
         self._after_stop = then
@@ -276,7 +275,7 @@ class Pilot(Controls):
             return
         now = self.run.now()
         mean, limits = beat_means(self.run, now) or now, self._limits
-        speed = math.hypot(mean["velocity.north"], mean["velocity.east"])
+        speed = ground_speed(mean)
         stops = "speed" in self.dials
         if stops and (speed > _STOPPED * limits.natural_speed or now.get("mode")):
             return

@@ -1,10 +1,12 @@
-"""Convert a chart from SI to customary units."""
+"""Convert values and charts from SI to customary units."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from twinlift.units import shown_in
+from twinlift.units import display, shown_in
 from twinlift.views.chart import Chart, Series
 from twinlift.views.summary import customary
 
@@ -21,6 +23,33 @@ def scale_for(unit: str, peak: float, name: str = "") -> tuple[float, str]:
     if unit in ("N", "N*m", "W") and peak >= 1e4:
         return 1e-3, f"k{shown}"
     return factor, shown.replace("°", "deg")
+
+
+@dataclass(frozen=True)
+class Scale:
+    factor: float
+    unit: str
+
+    @staticmethod
+    def of(name: str, unit: str, peak: float) -> "Scale":
+        return Scale(*scale_for(unit, peak, name))
+
+    def text(self, value: Any, digits: int = 4) -> str:
+        if not isinstance(value, float | np.floating):
+            return str(value)
+        unit = self.unit.replace("deg", "°")
+        return "-" if np.isnan(value) else display(self.factor * float(value), unit, digits)
+
+    def distinct_texts(self, values: Sequence[Any]) -> list[str]:
+        """With as many digits as tell them apart."""
+        choices = [[self.text(value, digits) for value in values] for digits in (4, 8, 17)]
+        return next((texts for texts in choices if len(set(texts)) == len(values)), choices[0])
+
+    def label(self, name: str) -> str:
+        return f"{name} ({self.unit})" if self.unit else name
+
+
+PERCENT = Scale(100, "%")
 
 
 def in_shown_units(chart: Chart, name: str = "") -> Chart:

@@ -17,6 +17,10 @@ _SENSELESS = 1e30
 """A value this large is drawn as a gap, so that sums of squares stay finite."""
 
 
+def setpoint_of(signal: str) -> str:
+    return f"wanted.{signal.removeprefix('euler.')}"
+
+
 class Signals:
     """The rows of a record between two times; by default, all."""
 
@@ -66,7 +70,7 @@ class Signals:
 
     def wanted(self, name: str) -> str:
         """The name that the command or the setpoint of a signal has, if it is logged."""
-        return self._commands.get(name) or f"wanted.{name.removeprefix('euler.')}"
+        return self._commands.get(name) or setpoint_of(name)
 
     @cached_property
     def _commands(self) -> dict[str, str]:

@@ -11,6 +11,7 @@ from twinlift.sim.verdict.judge import COMPLETION
 from twinlift.units import display
 
 _MOST_EVENTS = 12
+_ALARMS = ("failure", "failsafe", "fault", "abort", "stall", "crashed", "diverged", "empty-battery")
 
 
 def length(record: Record) -> str:
@@ -39,11 +40,15 @@ def diagnosis(entry: Mapping[str, Any]) -> tuple[str, ...]:
     """A title, and then sentences. Where the evidence is weak, there is no cause or remedy."""
     when = "" if entry.get("time") is None else f", from {seconds(entry['time'])}"
     advice = (f"{part.capitalize()}: {entry[part]}" for part in ("cause", "remedy") if entry[part])
-    return (_capital(entry["pattern"]) + when, entry["seen"], *advice)
+    return (capital(entry["pattern"]) + when, entry["seen"], *advice)
 
 
 def seconds(time: float) -> str:
     return f"{round(time, 3):g} s"
+
+
+def is_alarm(event: Mapping[str, Any]) -> bool:
+    return event["kind"] in _ALARMS
 
 
 def brief_events(record: Record) -> list[tuple[str, str]]:
@@ -102,7 +107,7 @@ def _readable(name: str, value: float, unit: str) -> str:
     return f"{value:.1%}" if unit == "%" else display(factor * value, unit)
 
 
-def _capital(text: str) -> str:
+def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from twinlift.kernel import Array
-from twinlift.views.sweep_sample import Scale, metric_scale, noise_floors, varying
+from twinlift.views.scales import Scale
+from twinlift.views.sweep_sample import metric_scale, noise_floors, varying
 
 _SPREAD = {"min": "Least", "p05": "5%", "median": "Median", "p95": "95%", "max": "Greatest"}
 _MOST_METRICS = 4

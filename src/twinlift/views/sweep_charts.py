@@ -7,7 +7,8 @@ import numpy as np
 
 from twinlift.kernel import Array
 from twinlift.views.chart import BAD, PALETTE, Cells, Chart, Series
-from twinlift.views.sweep_sample import Sample, Scale
+from twinlift.views.scales import Scale
+from twinlift.views.sweep_sample import Sample, with_extremes
 
 _BARS, _MOST_POINTS = 40, 1000
 
@@ -35,11 +36,8 @@ def histogram(name: str, values: Array, scale: Scale) -> Chart:
 
 
 def scatter(sample: Sample, key: str, name: str, values: Array, scale: Scale) -> Chart:
-    """Of many runs it shows some, always with the least and the greatest."""
-    rows = np.flatnonzero(np.isfinite(values))
-    ends = rows[[values[rows].argmin(), values[rows].argmax()]]
-    note = f"{_MOST_POINTS:,} of the runs" if len(rows) > _MOST_POINTS else ""
-    rows = np.union1d(np.random.default_rng(0).permutation(rows)[:_MOST_POINTS], ends)
+    rows = with_extremes(values, _MOST_POINTS)
+    note = f"{_MOST_POINTS:,} of the runs" if np.isfinite(values).sum() > _MOST_POINTS else ""
     good, bad = rows[~sample.failed[rows]], rows[sample.failed[rows]]
 
     def points(own: Array) -> tuple[Array, Array]:

@@ -8,11 +8,11 @@ from typing import Any, Protocol
 
 from twinlift.errors import InputError, suggestion
 from twinlift.kernel import Array
-from twinlift.views.sweep_sample import Scale, noise_floors, varying
+from twinlift.views.scales import PERCENT, Scale
+from twinlift.views.sweep_sample import metric_scale, noise_floors, varying
 
 _USUAL = ("tracking_error", "max_tilt", "time_saturated", "energy", "mean_lift", "mean_aero_power")
 _MOST_USUAL = 4
-PERCENT = Scale(100, "%")
 Figures = Mapping[str, Any]
 
 
@@ -73,11 +73,7 @@ class Compared:
         return list(dict.fromkeys(asked or default))
 
     def scale(self, name: str) -> Scale:
-        if name == "success":
-            return PERCENT
-        ends = self._ranges["metrics"].get(name, {"min": 0, "max": 0})
-        peak = max(-ends["min"], ends["max"])
-        return Scale.of(name, self.units[name], peak if peak > self.floor(name) else 0)
+        return PERCENT if name == "success" else metric_scale(self._ranges, self.units, name)
 
     def floor(self, name: str) -> float:
         """A difference that is smaller than this is only rounding."""
@@ -118,9 +114,7 @@ def labels_of(key: str, unit: str | None, values: Sequence[Any]) -> list[str]:
     """Listed values as text, with as many digits as tell them apart."""
     if unit is None:
         return [_written(value) for value in values]
-    scale = Scale.of(key, unit, max(map(abs, values)))
-    choices = [[scale.text(float(value), digits) for value in values] for digits in (4, 8, 17)]
-    return next((names for names in choices if len(set(names)) == len(values)), choices[0])
+    return Scale.of(key, unit, max(map(abs, values))).distinct_texts(list(map(float, values)))
 
 
 def _written(value: Any) -> str:

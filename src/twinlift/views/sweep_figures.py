@@ -7,10 +7,10 @@ from operator import add
 import numpy as np
 
 from twinlift.kernel import Array
-from twinlift.kernel.arrays import at_most
 from twinlift.views.chart import BAD, INK, Chart, Rule, Series, distinct
+from twinlift.views.scales import Scale
 from twinlift.views.sweep_comparison import Compared, Figures, title_of
-from twinlift.views.sweep_sample import Scale
+from twinlift.views.sweep_sample import with_extremes
 
 _MOST_POINTS = 300
 _JITTER = 0.22
@@ -62,16 +62,8 @@ def _differences(compared: Compared, name: str, colors: Sequence[str]) -> Chart:
     return Chart("", label, "", series, rules, name=f"{name} difference", rows=rows, beside=True)
 
 
-def _chosen(values: Array) -> Array:
-    """Of many runs, the places of some, always with the least and the greatest."""
-    if len(known := np.flatnonzero(np.isfinite(values))) <= _MOST_POINTS:
-        return known
-    ends = known[[values[known].argmin(), values[known].argmax()]]
-    return np.union1d(at_most(known, _MOST_POINTS), ends)
-
-
 def _strip(row: int, values: Array, failed: Array, color: str) -> list[Series]:
-    shown = _chosen(values := values.ravel())
+    shown = with_extremes(values := values.ravel(), _MOST_POINTS)
     x, bad = values[shown], failed.ravel()[shown]
     y = row + np.random.default_rng(0).uniform(-_JITTER, _JITTER, len(x))
     dots = Series("success", x[~bad], y[~bad], "dots", color, listed=False)
@@ -98,7 +90,7 @@ def against(compared: Compared, names: Sequence[str], key: str) -> list[Chart]:
         ):
             line = group.trend(name, key)
             if name != "success" and len(line) < len(x):
-                shown = _chosen(y := scale.factor * group.sample(name).ravel())
+                shown = with_extremes(y := scale.factor * group.sample(name).ravel(), _MOST_POINTS)
                 series.append(
                     Series(label, along.factor * x[shown], y[shown], "dots", color, listed=False)
                 )

@@ -7,11 +7,12 @@ from twinlift.kernel import Array
 from twinlift.views import sweep_charts
 from twinlift.views.chart import Chart
 from twinlift.views.page import Code, Page, Tone, embedded
+from twinlift.views.scales import PERCENT, Scale
 from twinlift.views.sweep import notices, spreads, success
 from twinlift.views.sweep_comparison import Compared, caption, table
 from twinlift.views.sweep_failures import Summary, groups, joint_causes, worst_runs
 from twinlift.views.sweep_figures import by_group
-from twinlift.views.sweep_sample import Sample, Scale, Varied, metric_scale, varying
+from twinlift.views.sweep_sample import Sample, Varied, metric_scale, varying
 
 _MOST_DRIVERS, _MOST_RANKED, _MOST_METRICS, _MOST_VALUES = 8, 3, 30, 12
 _LEAST_SHARE, _CLEAR_TREND = 0.005, 0.7
@@ -118,8 +119,8 @@ def _add_drivers(page: Page, summary: Summary, sample: Sample) -> None:
     )
     charts = [sweep_charts.failure_rate(sample, driver) for driver in drivers[:_MOST_DRIVERS]]
     if len(keys := [d["key"] for d in drivers if d["key"] in sample.grid][:2]) == 2:
-        name, percent = "Runs that failed", Scale(100, "%")
-        page.plots([sweep_charts.heat_map(sample, keys, name, sample.failed, percent)])
+        failed = sweep_charts.heat_map(sample, keys, "Runs that failed", sample.failed, PERCENT)
+        page.plots([failed])
     page.plots(charts, height=200)
 
 

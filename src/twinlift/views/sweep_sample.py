@@ -9,8 +9,7 @@ import numpy as np
 
 from twinlift.kernel import Array
 from twinlift.kernel.arrays import at_most
-from twinlift.units import display
-from twinlift.views.scales import scale_for
+from twinlift.views.scales import Scale
 
 _MOST_ROWS = 200_000
 _MOST_BINS, _RUNS_A_BIN, _MOST_LEVELS = 10, 5, 60
@@ -30,23 +29,11 @@ class Varied(Protocol):
     def arguments(self) -> Sequence[Any]: ...
 
 
-@dataclass(frozen=True)
-class Scale:
-    factor: float
-    unit: str
-
-    @staticmethod
-    def of(name: str, unit: str, peak: float) -> "Scale":
-        return Scale(*scale_for(unit, peak, name))
-
-    def text(self, value: Any, digits: int = 4) -> str:
-        if not isinstance(value, float | np.floating):
-            return str(value)
-        unit = self.unit.replace("deg", "°")
-        return "-" if np.isnan(value) else display(self.factor * float(value), unit, digits)
-
-    def label(self, name: str) -> str:
-        return f"{name} ({self.unit})" if self.unit else name
+def with_extremes(values: Array, most: int) -> Array:
+    """The places of the finite values or, of many, of some, with the least and the greatest."""
+    if len(known := np.flatnonzero(np.isfinite(values))) <= most:
+        return known
+    return np.union1d(at_most(known, most), known[[values[known].argmin(), values[known].argmax()]])
 
 
 def noise_floors(summary: Mapping[str, Any], units: Mapping[str, str]) -> dict[str, float]:
@@ -66,9 +53,9 @@ def varying(summary: Mapping[str, Any], units: Mapping[str, str]) -> list[str]:
 
 
 def metric_scale(summary: Mapping[str, Any], units: Mapping[str, str], name: str) -> Scale:
-    figures = summary["metrics"][name]
+    figures = summary["metrics"].get(name, {"min": 0, "max": 0})
     peak = max(-figures["min"], figures["max"])
-    return Scale.of(name, units[name], peak if peak > noise_floors(summary, units)[name] else 0)
+    return Scale.of(name, units[name], peak * (peak > noise_floors(summary, units).get(name, 0)))
 
 
 @dataclass(frozen=True)
@@ -118,10 +105,7 @@ class Sample:
             count = _MOST_LEVELS if listed else np.clip(len(values) // _RUNS_A_BIN, 2, _MOST_BINS)
             places = np.unique(places * count // max(1, len(found)), return_inverse=True)[1]
             found = np.bincount(places, values) / np.bincount(places)
-        for digits in (4, 8, 17):
-            if len(set(names := [scale.text(v, digits) for v in found.tolist()])) == len(found):
-                break
-        return Levels(places, names)
+        return Levels(places, scale.distinct_texts(found.tolist()))
 
     @cached_property
     def grid(self) -> list[str]:

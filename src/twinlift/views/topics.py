@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 
 from twinlift.assembly.assembly import NED, XYZ
 from twinlift.assembly.payloads import Payloads
-from twinlift.views.signals import Signals
+from twinlift.views.signals import Signals, setpoint_of
+from twinlift.views.summary import capital
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Topic:
 
 
 def _followed(label: str, signal: str, sign: float = 1.0) -> Line:
-    return Line(label, signal, f"wanted.{signal.removeprefix('euler.')}", sign)
+    return Line(label, signal, setpoint_of(signal), sign)
 
 
 def _vector(name: str, title: str, components: Sequence[str]) -> Topic:
@@ -115,7 +116,7 @@ def _actuators(signals: Signals) -> Iterator[Topic]:
         limits = sorted({float(end) for c in commands for end in (c.low, c.high)})
         name = members[0][1] if len(members) == 1 else group
         title = name.replace(".", ": ").replace("_", " ")
-        topic = Topic(name, title[0].upper() + title[1:], lines, [(x, "limit") for x in limits])
+        topic = Topic(name, capital(title), lines, [(x, "limit") for x in limits])
         if any(line.signal.endswith(".static_thrust") for line in lines):
             given = [Line(label, name) for label, name in members if name in signals]
             yield replace(topic, lines=given, limits=())

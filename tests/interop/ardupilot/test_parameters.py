@@ -8,9 +8,9 @@ import pytest
 
 import twinlift
 from twinlift.interop.ardupilot.export import layout_for, parameters_of
-from twinlift.interop.ardupilot.items import Command
 from twinlift.interop.ardupilot.parameters import read_parameters
 from twinlift.interop.ardupilot.preparation import Preparation
+from twinlift.readers.mavlink import Command
 from validation.ardupilot import bicopter, random_bicopter
 
 

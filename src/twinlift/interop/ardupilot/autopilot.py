@@ -1,6 +1,5 @@
 """The firmware as a flight's controller: from its start, through arming, to its last message."""
 
-import ctypes
 import math
 import socket
 import struct
@@ -24,9 +23,8 @@ from twinlift.interop.ardupilot.process import Process
 from twinlift.interop.ardupilot.station import Station
 from twinlift.interop.ardupilot.summary import add_messages, add_mission
 from twinlift.interop.ardupilot.verdict import MissionProgress
-from twinlift.kernel import Array
 from twinlift.plant.vehicle import Vehicle
-from twinlift.sim.external import External
+from twinlift.sim.external import External, callback_ports
 from twinlift.sim.interrupts import deferred_interrupt, stopped_by
 from twinlift.sim.verdict.limits import Limits
 
@@ -78,13 +76,7 @@ class Autopilot:
         self._question, self._answer = np.empty(flown.question.numel()), flown.answers.pack({})
         self._state = self._question[law.STATE]
         self._write_pulses = struct.Struct(f"{len(self._channels)}d").pack_into
-        self._callback = ctypes.CFUNCTYPE(None)(self._tick)
-        address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
-        self.ports: dict[str, Array | int] = {
-            "question": self._question,
-            "answer": self._answer,
-            "controller": address,
-        }
+        self._callback, self.ports = callback_ports(self._tick, self._question, self._answer)
         return self
 
     def _tick(self) -> None:

@@ -19,13 +19,11 @@ from twinlift.scenario.mission.plan_file import file_of
 from twinlift.scenario.scenario import Scenario
 
 _MIXING_GAIN = 0.5
+_ELEVONS = {Function.ELEVON_LEFT: -_MIXING_GAIN, Function.ELEVON_RIGHT: _MIXING_GAIN}
+_MIXED = (*_ELEVONS, Function.VTAIL_LEFT, Function.VTAIL_RIGHT)
 _SHARES = {
-    ROLL: {Function.AILERON: 1, Function.ELEVON_LEFT: -0.5, Function.ELEVON_RIGHT: 0.5},
-    PITCH: {
-        Function.ELEVATOR: 1,
-        **dict.fromkeys((Function.ELEVON_LEFT, Function.ELEVON_RIGHT), 0.5),
-        **dict.fromkeys((Function.VTAIL_LEFT, Function.VTAIL_RIGHT), 0.5),
-    },
+    ROLL: {Function.AILERON: 1, **_ELEVONS},
+    PITCH: {Function.ELEVATOR: 1, **dict.fromkeys(_MIXED, _MIXING_GAIN)},
 }
 """How far each function moves at a full output on an axis."""
 _FULL_OUTPUT = math.radians(45)
@@ -60,8 +58,7 @@ def cruise_speed(wing: Wing, scenario: Scenario) -> float:
 
 def throttle_of(trim: Equilibrium, layout: Layout, curve: ThrustCurve) -> float:
     """In percent."""
-    pulses = [motor.calibration.pulse(trim.commands[motor.command]) for motor in layout.motors]
-    return 100 * curve.share(float(np.mean(pulses)))
+    return 100 * curve.share(float(layout.motor_pulses(trim.commands).mean()))
 
 
 def tilt_in_hover(layout: Layout, curve: ThrustCurve, speed: float) -> float:

@@ -36,11 +36,8 @@ def parameters_of(scenario: Scenario) -> ParameterSet:
         if layout.wing:
             cruising.add_wing(parameters, layout, curve, speed)
         _add_landing(parameters, scenario, layout)
-    if assumed := [output.command for output in layout.outputs if not output.calibration.source]:
-        parameters.warnings.append(
-            f"no [pwm] table gives the pulses of {', '.join(assumed)}, so they are assumed. "
-            "Measure them, or check each direction and range on the bench, before a real flight"
-        )
+    advice = "Measure them, or check each direction and range on the bench, before a real flight"
+    parameters.warnings += [f"{remark}. {advice}" for remark in layout.assumed_pulses]
     driven = {output.command for output in layout.outputs}
     if idle := [name for name in layout.vehicle.commands if name not in driven]:
         parameters.warnings.append(f"ArduPilot does not move {', '.join(idle)}")

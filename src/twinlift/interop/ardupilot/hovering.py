@@ -3,7 +3,6 @@
 import math
 from operator import itemgetter
 
-from twinlift.assembly import CommandRole
 from twinlift.control.guidance.limits import GuidanceSettings
 from twinlift.errors import InputError
 from twinlift.interop.ardupilot import attitude
@@ -61,9 +60,7 @@ def add_motors(parameters: ParameterSet, layout: Layout, curve: ThrustCurve) -> 
     add("MOT_THST_EXPO", curve.expo, "Fitted to the static thrust against the pulse", (-1, 1))
     source = f"The trim in hover, at {curve.hover_pulse:.0f} us"
     add("MOT_THST_HOVER", curve.hover, source, HOVER_RANGE)
-    vehicle = layout.vehicle
-    throttled = vehicle.commands[layout.motors[0].command].role is CommandRole.THROTTLE
-    voltage = layout.hover.trim.state.get("battery.voltage", 0.0) if throttled else 0.0
+    voltage = layout.hover.trim.state.get("battery.voltage", 0.0) if layout.throttled else 0.0
     if 7.5 <= voltage <= 52:
         source = "The thrust falls with the battery's voltage, from that of the trim in hover"
         add("MOT_BAT_VOLT_MAX", voltage, source)
@@ -242,8 +239,7 @@ def _speed(layout: Layout, most_lean: float) -> float:
 
 def _climb_rate(layout: Layout, curve: ThrustCurve, most_throttle: float) -> float:
     for rate in _CLIMB_RATES:
-        if trim := _trim_near_hover(layout, 0.0, rate, _LEAN_IN_CLIMB):
-            pulses = [m.calibration.pulse(trim.commands[m.command]) for m in layout.motors]
-            if curve.throttle(max(pulses)) < most_throttle:
-                return rate
+        trim = _trim_near_hover(layout, 0.0, rate, _LEAN_IN_CLIMB)
+        if trim and curve.throttle(max(layout.motor_pulses(trim.commands))) < most_throttle:
+            return rate
     return _CLIMB_RATES[-1]

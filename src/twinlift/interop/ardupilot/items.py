@@ -2,34 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 
+from twinlift.readers.mavlink import ABOVE_HOME, Command
 from twinlift.readers.mission import Geodetic
 from twinlift.schema import Triple
-
-ABOVE_SEA_LEVEL, ABOVE_HOME = 0, 3
-"""Values of MAVLink's `MAV_FRAME`."""
-
-
-class Command(IntEnum):
-    """Values of MAVLink's `MAV_CMD`."""
-
-    WAYPOINT = 16
-    LOITER_TURNS = 18
-    LOITER_TIME = 19
-    LAND = 21
-    TAKE_OFF = 22
-    LOITER_TO_HEIGHT = 31
-    VTOL_TAKE_OFF = 84
-    VTOL_LAND = 85
-    DELAY = 93
-    YAW = 115
-    SPEED = 178
-    TRANSITION = 3000
-
-
-LANDINGS = (Command.LAND, Command.VTOL_LAND)
-TAKE_OFFS = (Command.TAKE_OFF, Command.VTOL_TAKE_OFF)
 
 
 @dataclass(frozen=True)

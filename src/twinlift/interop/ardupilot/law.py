@@ -1,7 +1,5 @@
 """What the native loop tells the firmware, and how it turns the firmware's pulses into commands."""
 
-from itertools import pairwise
-
 import casadi as ca
 
 from twinlift.assembly.assembly import NED, XYZ
@@ -11,7 +9,8 @@ from twinlift.interop.ardupilot.frames import MILLIONTHS
 from twinlift.interop.ardupilot.layout import Layout
 from twinlift.interop.ardupilot.outputs import Calibration
 from twinlift.kernel import Expr, Struct, column
-from twinlift.mechanics.rotation import X, Z, clamp, cross, vector
+from twinlift.mechanics.rotation import X, Z, cross, vector
+from twinlift.parts.pwm import interpolated
 from twinlift.plant.vehicle import Vehicle
 from twinlift.schema import Quantity, Vector
 from twinlift.sim.tick import COMPLETED
@@ -40,7 +39,8 @@ class FirmwareLaw(Law):
             pulse = self.answers.add(output.command)
             # Without pulses a motor stops, and a servo stays where it is.
             off = calibration.values[0] if output in layout.motors else vehicle.u[output.command]
-            self.commands[output.command] = ca.if_else(pulse > 0, _command(calibration, pulse), off)
+            asked = interpolated(pulse, calibration.pulses, calibration.values)
+            self.commands[output.command] = ca.if_else(pulse > 0, asked, off)
             self.signal(f"pulse.{output.command}", "s", 1e-6 * pulse)
         self.signal(MAY_LAND, "", self.answers.add("may_land"))
         self.signal("autopilot.item", "", self.answers.add("item"))
@@ -48,7 +48,7 @@ class FirmwareLaw(Law):
         self.endings[COMPLETED] = ca.logic_or(done, disarmed * vehicle.parked)
         self.reads["answer"] = self.answers.symbols
 
-        centre = vector(layout.hover.at_trim(layout.vehicle.inertia().center).ravel().tolist())
+        centre = vector(layout.hover.centre.tolist())
         velocity = vehicle.velocity_W + vehicle.R_WB @ cross(vehicle.omega_B, centre)
         self.update(before := self.state("velocity", None, NED), velocity)
         # The mean over a frame misses nothing of a brief blow, such as a touchdown.
@@ -83,11 +83,3 @@ class FirmwareLaw(Law):
             last = self.state(sensor, None, XYZ * several)
             reading = self.update(last, ca.if_else(sum(holds), last, reading))
         return reading
-
-
-def _command(calibration: Calibration, pulse: Expr) -> Expr:
-    segments = zip(pairwise(calibration.pulses), pairwise(calibration.values), strict=True)
-    return calibration.values[0] + sum(
-        (high - low) * clamp((pulse - start) * (1 / (end - start)), 0, 1)
-        for (start, end), (low, high) in segments
-    )

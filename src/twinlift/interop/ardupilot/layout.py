@@ -1,6 +1,7 @@
 """Match a vehicle to ArduPilot's two-rotor frames, by what each command does to it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import casadi as ca
@@ -8,16 +9,15 @@ import numpy as np
 
 from twinlift.assembly import CommandRole
 from twinlift.errors import InputError
-from twinlift.interop.ardupilot.outputs import CHANNELS, Calibration, Function, Output
+from twinlift.interop.ardupilot.outputs import CHANNELS, MOTORS, Calibration, Function, Output
 from twinlift.interop.ardupilot.response import PITCH, ROLL, YAW, Response, through_air
 from twinlift.interop.ardupilot.wing import Wing
-from twinlift.kernel import Expr
+from twinlift.kernel import Array, Expr
 from twinlift.mechanics.rotation import Z, vector
 from twinlift.plant.keeping import kept
 from twinlift.plant.trim import trimmed
 from twinlift.plant.vehicle import Vehicle
 
-_MOTORS = (CommandRole.THRUST, CommandRole.THROTTLE)
 _LEAST_PITCH_ARM = 0.05
 """In radii of gyration: of the tilt hinges above or below the centre of mass."""
 _LEAST_FORWARD_TILT = math.radians(70)
@@ -45,6 +45,20 @@ class Layout:
         return self[Function.TILT_LEFT], self[Function.TILT_RIGHT]
 
     @property
+    def throttled(self) -> bool:
+        """Whether the motors take a throttle, and not a thrust."""
+        return self.vehicle.commands[self.motors[0].command].role is CommandRole.THROTTLE
+
+    @property
+    def assumed_pulses(self) -> list[str]:
+        """A remark on the outputs that have no calibration, if there are any."""
+        names = ", ".join(o.command for o in self.outputs if not o.calibration.source)
+        return [f"no [pwm] table gives the pulses of {names}, so they are assumed"] * bool(names)
+
+    def motor_pulses(self, commands: Mapping[str, float]) -> Array:
+        return np.array([m.calibration.pulse(commands[m.command]) for m in self.motors])
+
+    @property
     def firmware(self) -> str:
         return "ArduPlane" if self.wing else "ArduCopter"
 
@@ -69,7 +83,7 @@ def layout_of(vehicle: Vehicle) -> Layout:
 
 
 def _rotor_commands(vehicle: Vehicle) -> tuple[list[str], list[str]]:
-    motors, tilts = vehicle.commands_with(*_MOTORS), vehicle.commands_with(CommandRole.TILT)
+    motors, tilts = vehicle.commands_with(*MOTORS), vehicle.commands_with(CommandRole.TILT)
     if vehicle.phase is not None or vehicle.frequency_command or vehicle.flapping_wings:
         raise _no_frame("none of its mixers drives flapping wings")
     if len(motors) != 2 and vehicle.commands_with(CommandRole.BLADE_PITCH):

@@ -7,10 +7,12 @@ from itertools import takewhile
 
 import numpy as np
 
+from twinlift.control.cascade.angles import wind_triangle
 from twinlift.control.guidance.limits import Limits, WingLimits
 from twinlift.errors import InputError, within
 from twinlift.interop.ardupilot.earth import home_of, in_degrees, stated_home
-from twinlift.interop.ardupilot.items import ABOVE_SEA_LEVEL, Command, Item
+from twinlift.interop.ardupilot.items import Item
+from twinlift.readers.mavlink import ABOVE_SEA_LEVEL, TO_HOVER, TO_WING, Command
 from twinlift.readers.mission import Geodetic
 from twinlift.scenario.mission.legs import Leg
 from twinlift.scenario.mission.paths import Circle, Curve
@@ -21,8 +23,8 @@ from twinlift.scenario.scenario import Scenario
 from twinlift.schema import Triple
 
 MOST_ITEMS = 10_000
-_TO_HOVER, _TO_WING, _GROUND_SPEED = 3, 4, 1
-"""Values of MAVLink's `MAV_VTOL_STATE` and `SPEED_TYPE`."""
+_GROUND_SPEED = 1
+"""A value of MAVLink's `SPEED_TYPE`."""
 _POINTS_PER_LAP, _LEAST_HEIGHT, _SAME_PLACE = 16, 2.0, 0.05
 _UNFLOWN = ("attitude", "commands", "replay", "ramp", "doublet", "chirp", "release")
 
@@ -165,7 +167,7 @@ class FirmwareMission:
         if self.limits.wing:
             self._check_approach(place)
             # ArduPlane will not arm if a near waypoint is the very item before a landing.
-            self._do(Command.TRANSITION, _TO_WING if self._on_wing else _TO_HOVER)
+            self._do(Command.TRANSITION, TO_WING if self._on_wing else TO_HOVER)
         self._do(Command.VTOL_LAND if self.limits.wing else Command.LAND, place=place)
         self._grounded, self._on_wing = True, False
 
@@ -188,7 +190,7 @@ class FirmwareMission:
     def _set_speed(self, speed: float) -> None:
         wing, on_wing = self.limits.wing, self.limits.on_wing(speed)
         if wing and (on_wing != self._on_wing or not self._speed):
-            self._do(Command.TRANSITION, _TO_WING if on_wing else _TO_HOVER)
+            self._do(Command.TRANSITION, TO_WING if on_wing else TO_HOVER)
         asked = speed
         if wing:  # The throttle sets the airspeed, and no command sets the speed in hover.
             speed = wing.airspeed if on_wing else self.limits.speed
@@ -302,8 +304,7 @@ class FirmwareMission:
             )
             along, self._heading = np.array([math.cos(course), math.sin(course)]), course
             wind = self._wind * self.limits.on_wing(speed)
-            tail = float(wind @ along)
-            made = tail + math.sqrt(max(speed**2 - wind @ wind + tail**2, 0))
+            made = float(wind_triangle(along, speed, wind).ground_speed)
             velocity = np.append(max(made, 0.1 * speed) * along, 0)
         north, east, down = (self._here + velocity * duration).tolist()
         down = -cruise.height if cruise and cruise.height else min(down, self.start[2])

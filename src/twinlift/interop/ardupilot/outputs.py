@@ -10,6 +10,7 @@ from twinlift.parts.pwm import Pwm
 from twinlift.plant.vehicle import Vehicle
 
 CHANNELS = 16
+MOTORS = (CommandRole.THRUST, CommandRole.THROTTLE)
 _SHORTEST, _MIDDLE, _LONGEST = 1000.0, 1500.0, 2000.0
 
 
@@ -47,7 +48,7 @@ class Calibration:
         ends = low, high = float(command.low), float(command.high)
         if command.unit == "s":
             return Calibration(ends, (1e6 * low, 1e6 * high), command.range_key)
-        if command.role in (CommandRole.THRUST, CommandRole.THROTTLE):
+        if command.role in MOTORS:
             return Calibration((max(low, 0), high), (_SHORTEST, _LONGEST), "")
         middle = vehicle.neutral[name]
         slope = (_LONGEST - _MIDDLE) / max(high - middle, middle - low)

@@ -12,7 +12,7 @@ from twinlift.errors import InputError, first_few
 from twinlift.interop.ardupilot import bench
 from twinlift.interop.ardupilot.earth import home_of
 from twinlift.interop.ardupilot.export import layout_for, parameters_of
-from twinlift.interop.ardupilot.items import TAKE_OFFS, waypoint_lines
+from twinlift.interop.ardupilot.items import waypoint_lines
 from twinlift.interop.ardupilot.law import FirmwareLaw
 from twinlift.interop.ardupilot.mission import FirmwareMission
 from twinlift.interop.ardupilot.outputs import CHANNELS
@@ -20,6 +20,7 @@ from twinlift.interop.ardupilot.parameters import plain_lines, read_parameters
 from twinlift.interop.ardupilot.process import CONSOLE
 from twinlift.interop.ardupilot.verdict import Handling
 from twinlift.plant.keeping import kept
+from twinlift.readers.mavlink import TAKE_OFFS
 from twinlift.scenario.metrics import name_taken
 from twinlift.scenario.mission import Mission
 from twinlift.scenario.mission.legs import is_timetable
@@ -79,7 +80,7 @@ class Preparation:
             raise InputError("ArduPilot flies only a vehicle that is free", "body.fixed")
         if vehicle.parked is not None:
             return scenario
-        x, y, z = self.layout.hover.at_trim(self.layout.vehicle.inertia().center).ravel().tolist()
+        x, y, z = self.layout.hover.centre.tolist()
         reach = 1.5 * vehicle.gyration
         below = max(z, 0) + reach / 2
         feet = [[round(x + a, 4), round(y + b, 4), round(below, 4)] for a, b in _corners(reach)]
@@ -116,11 +117,7 @@ class Preparation:
                     cause = f"it is for another airframe: {name} is {own[name]:g}"
                     cause += f", and this vehicle needs {exported[name]}"
                     raise InputError(cause, "--params", path)
-            if assumed := [o.command for o in self.layout.outputs if not o.calibration.source]:
-                text = (
-                    f"no [pwm] table gives the pulses of {first_few(assumed)}, so they are assumed"
-                )
-                self.notices.append(("--params", text))
+            self.notices += [("--params", remark) for remark in self.layout.assumed_pulses]
             return own
         text = "it names no frame class, so the exported parameters filled in the rest"
         self.notices.append(("--params", text))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from twinlift.kernel import Array
+from twinlift.kernel import Array, Expr
 from twinlift.plant.equilibrium import RATE, VELOCITY, Equilibrium, Flying, above_ground_effect
 from twinlift.plant.linear import linear_model
 from twinlift.plant.vehicle import Vehicle
@@ -25,6 +25,10 @@ def through_air(
     return Flying((north + speed, east, down - climb), position, fixed=tuple(fixed.items()))
 
 
+def total_thrust(vehicle: Vehicle) -> Expr:
+    return sum(vehicle.signals[shape.thrust].value for shape in vehicle.shapes if shape.thrust)
+
+
 class Response:
     def __init__(self, vehicle: Vehicle, trim: Equilibrium) -> None:
         self.vehicle, self.trim = vehicle, trim
@@ -36,6 +40,11 @@ class Response:
 
     def at_trim(self, expression: object) -> Array:
         return self.vehicle.value(expression, self.trim.state, self.trim.commands)
+
+    @cached_property
+    def centre(self) -> Array:
+        """Of mass, in body axes."""
+        return self.at_trim(self.vehicle.inertia().center).ravel()
 
     @cached_property
     def _steady(self) -> Array:
@@ -53,8 +62,7 @@ class Response:
 
     def acceleration(self, command: str) -> Array:
         """Of the centre of mass, in world axes."""
-        centre = self.at_trim(self.vehicle.inertia().center).ravel()
-        turning = np.cross(self.angular_acceleration(command), centre)
+        turning = np.cross(self.angular_acceleration(command), self.centre)
         at_origin = self._steady[:3, self._model.inputs.index(command)]
         return np.asarray(at_origin + self.at_trim(self.vehicle.R_WB) @ turning)
 

@@ -34,7 +34,7 @@ class Station:
         self._codec.robust_parsing = True
         self._target = (0, 0)
         self.heard = self.ready = self.armed = self._has_position = False
-        self.mode = self.item = self.reached = 0
+        self.mode = self.item = 0
         self.parameters: dict[str, float] = {}
         self.messages: list[tuple[float, bool, str]] = []
         """The time of each on the firmware's clock, whether it is a warning, and its text."""
@@ -92,8 +92,6 @@ class Station:
             self._has_position = bool(message.flags & mav.EKF_POS_HORIZ_ABS)
         elif kind == "MISSION_CURRENT":
             self.item = message.seq
-        elif kind == "MISSION_ITEM_REACHED":
-            self.reached = message.seq
         elif kind == "COMMAND_ACK" and message.command == mav.MAV_CMD_COMPONENT_ARM_DISARM:
             self.armed |= message.result == mav.MAV_RESULT_ACCEPTED
         elif kind in ("MISSION_REQUEST", "MISSION_REQUEST_INT", "MISSION_ACK"):

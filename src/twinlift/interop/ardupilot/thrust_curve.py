@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twinlift.assembly import CommandRole
 from twinlift.interop.ardupilot.layout import Layout
 from twinlift.interop.ardupilot.outputs import Output
+from twinlift.interop.ardupilot.response import total_thrust
 from twinlift.kernel import Array
 
 HOVER_RANGE = (0.125, 0.6875)
@@ -56,21 +56,19 @@ class ThrustCurve:
 
 
 def thrust_curve(layout: Layout) -> ThrustCurve:
-    vehicle, trim, motors = layout.vehicle, layout.hover.trim, layout.motors
-    lowest, highest = (vehicle.u.unpack(end) for end in vehicle.limits)
-    shortest = round(min(m.calibration.pulse(lowest[m.command]) for m in motors))
-    longest = round(min(2000, *(m.calibration.pulse(highest[m.command]) for m in motors)))
-    hover_pulse = float(np.mean([m.calibration.pulse(trim.commands[m.command]) for m in motors]))
+    vehicle = layout.vehicle
+    lowest, highest = (layout.motor_pulses(vehicle.u.unpack(end)) for end in vehicle.limits)
+    shortest, longest = round(min(lowest)), round(min(2000, *highest))
+    hover_pulse = float(layout.motor_pulses(layout.hover.trim.commands).mean())
     shares = np.linspace(0, 1, 41)
     pulses = shortest + shares * (longest - shortest)
     thrusts = _static_thrusts(layout, pulses)
     thrusts /= np.interp(hover_pulse, pulses, thrusts)
 
-    throttled = vehicle.commands[motors[0].command].role is CommandRole.THROTTLE
     starts = shares[max(int(np.argmax(thrusts > 1e-3)) - 1, 0)]
     low = min(float(np.interp(_IDLE_THRUST, thrusts, shares)), starts + _HIGHEST_IDLE)
     high = float(np.interp(min(_MOST_THRUST, thrusts[-1] * (1 - 1e-9)), thrusts, shares))
-    low, high = round(low, 3), round(min(high, _SATURATION if throttled else 1.0), 3)
+    low, high = round(low, 3), round(min(high, _SATURATION if layout.throttled else 1.0), 3)
     x = np.linspace(0, 1, 21)
     y = np.interp(low + x * (high - low), shares, thrusts)
     bend, y = x**2 - x, (y - y[0]) / (y[-1] - y[0])
@@ -80,8 +78,7 @@ def thrust_curve(layout: Layout) -> ThrustCurve:
 
 def _static_thrusts(layout: Layout, pulses: Array) -> Array:
     vehicle, trim = layout.vehicle, layout.hover.trim
-    discs = (shape for shape in vehicle.shapes if shape.thrust)
-    total = vehicle.function(sum(vehicle.signals[disc.thrust].value for disc in discs))
+    total = vehicle.function(total_thrust(vehicle))
     thrusts = []
     for pulse in pulses.tolist():
         asked = {motor.command: motor.calibration.value(pulse) for motor in layout.motors}

@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from twinlift.interop.ardupilot.items import LANDINGS, TAKE_OFFS, Item
+from twinlift.interop.ardupilot.items import Item
 from twinlift.interop.ardupilot.law import MAY_LAND
 from twinlift.interop.ardupilot.mission import FirmwareMission
 from twinlift.kernel.block import Rate
+from twinlift.readers.mavlink import LANDINGS, TAKE_OFFS
 from twinlift.scenario.requirements import Bounds
 from twinlift.schema import Triple
 from twinlift.sim.tick import Tick

@@ -7,7 +7,7 @@ import numpy as np
 
 from twinlift.assembly import CommandRole
 from twinlift.errors import InputError
-from twinlift.interop.ardupilot.response import Response, through_air
+from twinlift.interop.ardupilot.response import Response, through_air, total_thrust
 from twinlift.mechanics.rotation import from_euler
 from twinlift.plant.equilibrium import QUATERNION, Equilibrium, speed_scale
 from twinlift.plant.trim import equilibrium
@@ -30,8 +30,7 @@ class Wing:
         self.stall_speed = _stall_speed(vehicle, motors, forward)
         self.cruise_speed = speed = CRUISE * self.stall_speed
         self.cruise = Response(vehicle, self.level_trim(speed))
-        thrusts = [vehicle.signals[shape.thrust].value for shape in vehicle.shapes if shape.thrust]
-        self.deceleration = self.cruise.at_trim(sum(thrusts)).item() / vehicle.mass
+        self.deceleration = self.cruise.at_trim(total_thrust(vehicle)).item() / vehicle.mass
         """By the drag in cruise."""
 
     def trim(self, speed: float, climb: float = 0.0) -> Equilibrium | None:

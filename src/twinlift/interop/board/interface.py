@@ -26,7 +26,7 @@ class Interface:
 
     @staticmethod
     def of(plan: Plan, controller_only: bool = False) -> "Interface":
-        scenario, law = plan.scenario, plan.law if controller_only else plan.loop.law
+        scenario, law = plan.scenario, _law(plan, not controller_only)
         if not scenario.control.closed_loop:
             cause = "this flight is open loop, and a board runs a controller. Add a [control] table"
             raise InputError(cause, "control", scenario.document.origin("control"))
@@ -42,7 +42,7 @@ class Interface:
         )
 
     def law(self, plan: Plan) -> Law:
-        return plan.loop.law if self.complete else plan.law
+        return _law(plan, self.complete)
 
     def input_symbols(self, law: Law) -> Expr:
         measured = [law.measured[name] for name in self.measured]
@@ -61,6 +61,10 @@ class Interface:
         """Changes with any name, unit or order, and with the rate."""
         groups = (self.measured, self.setpoints, self.commands, self.signals)
         return crc32(ascii([*groups, f"{self.period:.9g}"]).encode())
+
+
+def _law(plan: Plan, complete: bool) -> Law:
+    return plan.loop.law if complete else plan.law
 
 
 def _in_order(names: Iterable[str]) -> list[str]:

@@ -4,15 +4,8 @@ from dataclasses import dataclass
 
 from twinlift.control import Law
 from twinlift.control.guidance.tables import LegRow, Segment
-from twinlift.interop.cgen import Precision, identifiers
+from twinlift.interop.cgen import Member, Precision, identifiers
 from twinlift.sim.plan import Plan
-
-
-@dataclass(frozen=True)
-class Column:
-    identifier: str
-    name: str
-    note: str
 
 
 @dataclass(frozen=True)
@@ -20,18 +13,13 @@ class MissionTable:
     name: str
     row: str
     """The name of a row's struct."""
-    columns: list[Column]
+    columns: list[Member]
     index: int
     """The place in the law's memory of the state that picks the row."""
     rows: list[list[float]]
 
     def initialisers(self, precision: Precision) -> list[str]:
         return [", ".join(precision.literal(x) if x else "0" for x in row) for row in self.rows]
-
-    @property
-    def csv(self) -> str:
-        lines = [[column.identifier for column in self.columns], *(map(repr, r) for r in self.rows)]
-        return "".join(f"{','.join(line)}\n" for line in lines)
 
 
 def mission_tables(plan: Plan, law: Law) -> list[MissionTable]:
@@ -40,7 +28,7 @@ def mission_tables(plan: Plan, law: Law) -> list[MissionTable]:
     kinds, tables = {row.TABLE: row for row in (LegRow, Segment)}, []
     for name, index in law.indices.items():
         names, notes = zip(*kinds[name].columns(), strict=True)
-        columns = list(map(Column, identifiers(list(names)), names, notes))
+        columns = list(map(Member, identifiers(list(names)), names, notes))
         place, rows = slots.index(index.element_hash()), plan.tables[name].tolist()
         tables.append(MissionTable(name, name.removesuffix("s"), columns, place, rows))
     return tables

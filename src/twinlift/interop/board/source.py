@@ -3,11 +3,13 @@
 import math
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 import casadi as ca
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 
 from twinlift import files
 from twinlift.assembly.assembly import NED
@@ -16,7 +18,7 @@ from twinlift.interop.board import frames
 from twinlift.interop.board.interface import Interface
 from twinlift.interop.board.mission import mission_tables
 from twinlift.interop.board.recording import recorded
-from twinlift.interop.cgen import PRECISIONS, Precision, c_functions, identifiers, render
+from twinlift.interop.cgen import PRECISIONS, Member, Precision, c_functions, identifiers, render
 from twinlift.kernel import Array, column
 from twinlift.parts.pwm import Pwm
 from twinlift.scenario.scenario import Scenario
@@ -38,13 +40,6 @@ _SAMPLE = {
     "valid": "1, or 0 while the sensor has no sample",
 }
 _USUAL_PULSES = (1e-3, 2e-3)
-
-
-@dataclass(frozen=True)
-class Member:
-    identifier: str
-    name: str
-    note: str
 
 
 def write_controller(
@@ -120,7 +115,10 @@ def controller_files(
     )
     exchanges, memory = recorded(plan, interface)
     return files | {
-        **{f"mission_{table.name}.csv": table.csv for table in tables},
+        **{
+            f"mission_{table.name}.csv": _table(table.columns, np.array(table.rows))
+            for table in tables
+        },
         "recorded.csv": _table([*inputs, *commands], exchanges),
         "recorded_state.csv": _table(state, memory[stretch::stretch]),
     }
@@ -129,8 +127,7 @@ def controller_files(
 def firmware_estimates(plan: Plan, controller_only: bool) -> list[str]:
     """The inputs of the C that no sensor gives as they are."""
     left_out = plan.loop.law.estimates if controller_only else []
-    truth = plan.loop.reads_truth
-    law = plan.law if controller_only else plan.loop.law
+    law, truth = Interface.of(plan, controller_only).law(plan), plan.loop.reads_truth
     return [name for name in law.measured if name in left_out or name in truth]
 
 
@@ -193,5 +190,8 @@ def _frame(name: str) -> str:
 
 
 def _table(members: list[Member], rows: Array) -> str:
-    lines = [",".join(member.identifier for member in members)]
-    return "\n".join([*lines, *(",".join(map(repr, row)) for row in rows.tolist()), ""])
+    """CSV, in which each number has the digits that give it back exactly."""
+    text = BytesIO()
+    columns = pa.table([*rows.T], [member.identifier for member in members])
+    pyarrow.csv.write_csv(columns, text, pyarrow.csv.WriteOptions(include_header=False))
+    return f"{','.join(columns.column_names)}\n{text.getvalue().decode()}"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,15 @@ _RESERVED = re.compile(
 )
 _LONGEST = 56
 """C99 tells names apart by their first 63 characters; the rest is room for a number."""
+
+
+@dataclass(frozen=True)
+class Member:
+    """A member of a struct, with the name and the note for its comment."""
+
+    identifier: str
+    name: str
+    note: str
 
 
 def identifiers(names: Iterable[str]) -> list[str]:

@@ -10,9 +10,10 @@ import casadi as ca
 from twinlift.assembly.declarations import Command
 from twinlift.errors import InputError
 from twinlift.interop.cgen import PRECISIONS, c_functions, render
-from twinlift.interop.fmu.parameters import WIND, open_keys, with_values
+from twinlift.interop.fmu.parameters import open_keys, with_values
 from twinlift.kernel import column
 from twinlift.kernel.program import SETUP
+from twinlift.parts.air import WIND
 from twinlift.scenario.scenario import Scenario
 from twinlift.sim.noise import stream_of
 from twinlift.sim.plan import plan_of

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from twinlift.assembly.assembly import NED, XYZ
 from twinlift.errors import InputError
+from twinlift.parts.air import WIND
 from twinlift.scenario.scenario import Scenario
 from twinlift.sim.plan import plan_of
 from twinlift.sim.values import value_of
 from twinlift.sim.variants import perturbed, unit_of, written
 
-WIND = [f"air.wind.{c}" for c in NED]
 _USUAL = [
     "body.mass",
     *(f"body.{vector}.{c}" for vector in ("inertia", "center_of_mass") for c in XYZ),

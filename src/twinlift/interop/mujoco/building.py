@@ -17,7 +17,7 @@ from twinlift.parts.body import Body
 from twinlift.parts.model import Model
 from twinlift.plant.vehicle import Values, Vehicle
 from twinlift.readers.model.inertias import states_inertia
-from twinlift.readers.model.meshes import one_line
+from twinlift.readers.model.opening import refusal
 from twinlift.readers.model.source import TRACE, quietly
 
 _QUATERNION = mujoco.mjtOrientation.mjORIENTATION_QUAT
@@ -82,7 +82,7 @@ class VehicleSpec:
             with quietly():
                 return self.spec.compile()
         except ValueError as error:
-            raise InputError(f"MuJoCo refuses it: {one_line(error)}") from None
+            raise refusal(error) from None
 
     def body(self, link: Link) -> Any:
         return self.spec.body(self.mapping.frames[link].body)

@@ -15,6 +15,7 @@ from twinlift.readers.logs.flight_log import (
     FlightLog,
     attitude,
     first_of,
+    present,
     pulses,
     quaternions,
     vector,
@@ -54,4 +55,4 @@ def _signals(fields: Fields, tailsitter: bool) -> dict[str, Channel]:
             if channel.values.any():  # A sensor that is not fitted is logged as zero.
                 signals[name] = replace(channel, unit=unit)
     names = (f"{m}.C{number}" for m in ("RCOU", "RCO2", "RCO3") for number in range(1, 33))
-    return signals | pulses("output", (fields[name]() for name in names if name in fields))
+    return signals | pulses("output", present(fields, names))

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from twinlift.aero.atmosphere import STANDARD_GRAVITY
 from twinlift.errors import InputError, optional
 from twinlift.kernel import Array
 from twinlift.readers.logs.flight_log import (
@@ -30,6 +31,7 @@ from twinlift.readers.logs.flight_log import (
     fields_of,
     first_of,
     in_sequence,
+    present,
     pulses,
     quaternions,
     vector,
@@ -39,7 +41,6 @@ from twinlift.readers.table import DataTable, plain
 
 SIGNATURE = b"H Product:Blackbox"
 _KIND, _TO_OUR_AXES = "Betaflight", (1, -1, -1)
-_GRAVITY, _EQUATOR, _FLATTENING = 9.80665, 6_378_137.0, 1 / 298.257223563
 _DSHOT, _LEAST_PULSE = (48, 2047), 900
 _GPS = ("GPS_coord[0]", "GPS_coord[1]", "GPS_speed", "GPS_ground_course", "GPS_altitude")
 _ARRAYS = ("gyroADC", "accSmooth", "imuQuaternion", "heading", "motor", "servo")
@@ -157,7 +158,7 @@ def _signals(fields: Fields, settings: Mapping[str, Any]) -> dict[str, Channel]:
     signals = _gps(fields)
     for axis, gyro in _axes(fields, "gyroADC").items():
         signals[f"rate.{XYZ[axis]}"] = _in(gyro, "deg/s", _gyro_step(settings), _TO_OUR_AXES[axis])
-    step = _GRAVITY / (_number(settings, "acc_1G", 0) or math.nan)
+    step = STANDARD_GRAVITY / (_number(settings, "acc_1G", 0) or math.nan)
     for axis, force in _axes(fields, "accSmooth").items():
         signals[f"specific_force.{XYZ[axis]}"] = _in(force, "m/s^2", step, _TO_OUR_AXES[axis])
     if parts := first_of(fields, [f"imuQuaternion[{axis}]" for axis in range(3)]):
@@ -182,8 +183,7 @@ def _signals(fields: Fields, settings: Mapping[str, Any]) -> dict[str, Channel]:
 def _outputs(fields: Fields, settings: Mapping[str, Any]) -> dict[str, Channel]:
     """The motors and then the servos. DShot's range is given as 1000 to 2000 µs."""
     motors, servos = (
-        [fields[f"{kind}[{i}]"]() for i in range(16) if f"{kind}[{i}]" in fields]
-        for kind in ("motor", "servo")
+        present(fields, (f"{kind}[{i}]" for i in range(16))) for kind in ("motor", "servo")
     )
     lowest = min((np.fmin.reduce(motor.values) for motor in motors), default=math.nan)
     stated = re.search(r"\d+", str(settings.get("motorOutput", "")))
@@ -201,6 +201,8 @@ def _gps(fields: Fields) -> dict[str, Channel]:
     """GPS signals, relative to the first fix. A fix that repeats over frames is used once."""
     if not (channels := first_of(fields, _GPS)):
         return {}
+    from pymap3d import geodetic2ned
+
     table = np.column_stack([channel.values for channel in channels])
     fresh = np.r_[True, np.diff(table, axis=0).any(axis=1)]
     fresh[-1] = True
@@ -209,15 +211,10 @@ def _gps(fields: Fields) -> dict[str, Channel]:
         return {}
     time, (latitude, longitude, speed, course, altitude) = channels[0].time[rows], table[rows].T
     raw = np.abs(table[rows, :2]).max() > 180  # The decoder writes degrees.
-    latitude, longitude = np.radians([latitude, longitude]) * (1e-7 if raw else 1)
+    latitude, longitude = np.array([latitude, longitude]) * (1e-7 if raw else 1)
     course = np.radians(course) * (0.1 if raw else 1)
-    squared = _FLATTENING * (2 - _FLATTENING)
-    shrink = 1 - squared * math.sin(latitude[0]) ** 2
-    place = [
-        (latitude - latitude[0]) * _EQUATOR * (1 - squared) / shrink**1.5,
-        (np.unwrap(longitude) - longitude[0]) * _EQUATOR * math.cos(latitude[0]) / shrink**0.5,
-        (altitude[0] - altitude) * (0.1 if raw else math.nan),
-    ]
+    north, east, _ = geodetic2ned(latitude, longitude, 0 * latitude, latitude[0], longitude[0], 0)
+    place = [north, east, (altitude[0] - altitude) * (0.1 if raw else math.nan)]
     moving = [speed * np.cos(course), speed * np.sin(course)]
     position = vector("position", NED, [Channel(time, v, "m", "GPS_coord") for v in place], "m")
     velocity = [Channel(time, values, None, "GPS_speed") for values in moving]

@@ -108,6 +108,11 @@ def first_of(fields: Fields, *choices: Sequence[str]) -> list[Channel]:
     return [fields[name]() for name in names]
 
 
+def present(fields: Fields, names: Iterable[str]) -> list[Channel]:
+    """Those of these fields that the log has."""
+    return [fields[name]() for name in names if name in fields]
+
+
 def vector(
     name: str, components: Iterable[str], channels: Sequence[Channel], unit: str
 ) -> dict[str, Channel]:

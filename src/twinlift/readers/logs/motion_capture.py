@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from twinlift.errors import InputError, suggestion
+from twinlift.errors import InputError, in_file, suggestion
 from twinlift.kernel import Array
 from twinlift.readers.logs.flight_log import (
     NED,
@@ -79,10 +79,8 @@ def vicon_section(path: Path) -> DataTable | None:
         if not (wanted := next((name for name in _SECTIONS[:3] if name in titles), None)):
             return None
         text.seek(0)
-        try:
+        with in_file(path):
             return DataTable(path, sheet=read_sheet(_lines_of(text, wanted)))
-        except InputError as error:
-            raise InputError(error.cause, file=path) from None
 
 
 def _section(line: str) -> str | None:

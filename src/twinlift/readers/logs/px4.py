@@ -21,6 +21,7 @@ from twinlift.readers.logs.flight_log import (
     attitude,
     first_of,
     in_sequence,
+    present,
     pulses,
     vector,
 )
@@ -93,7 +94,7 @@ def _signals(fields: Fields) -> dict[str, Channel]:
             signals[name] = replace(_where(channel, channel.values > least), unit=unit)
     for prefix, topic in (("output", "actuator_outputs"), ("aux", "actuator_outputs[1]")):
         names = _array(f"{topic}.output", 16)
-        signals |= pulses(prefix, (fields[name]() for name in names if name in fields))
+        signals |= pulses(prefix, present(fields, names))
     return signals
 
 

@@ -102,7 +102,7 @@ def installed_models(path: Path) -> list[Path]:
     return found
 
 
-def refusal(error: ValueError, path: Path) -> InputError:
+def refusal(error: ValueError, path: str | Path = "") -> InputError:
     if isinstance(error, InputError):
         return InputError(error.cause, error.key, error.file or ("" if error.key else path))
     return InputError(f"MuJoCo refuses it: {one_line(error)}", file=path)

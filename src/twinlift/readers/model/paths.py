@@ -19,12 +19,16 @@ def located(written: str, folders: Iterable[Path]) -> Path | None:
     A `package://` or `model://` path names a folder that has often been renamed. A full path is
     tried only after the endings that include its folder, so that a copy of a model uses its own.
     """
-    path = Path(unquote(re.sub(r"^\w+://", "", written.strip())).replace("\\", "/"))
+    path = _path_in(written)
     folders, parts = list(folders), path.parts[path.is_absolute() :]
     wanted = [f.joinpath(*parts[start:]) for start in range(len(parts)) for f in folders]
     if path.is_absolute():
         wanted.insert(len(wanted) - len(folders), path)
     return next(filter(None, map(_in_any_case, wanted)), None)
+
+
+def _path_in(uri: str) -> Path:
+    return Path(unquote(re.sub(r"^\w+://", "", uri.strip())).replace("\\", "/"))
 
 
 def _in_any_case(wanted: Path) -> Path | None:
@@ -42,7 +46,7 @@ def included_model(uri: str, folders: Iterable[Path], elsewhere: Iterable[Path] 
 
     The list is empty if it is not on this computer. An address on the web is never fetched.
     """
-    written = Path(unquote(re.sub(r"^\w+://", "", uri)).replace("\\", "/"))
+    written = _path_in(uri)
     if written.suffix == ".sdf":
         return [found] if (found := located(uri, folders)) else []
     if not written.name:

@@ -14,7 +14,7 @@ import mujoco
 import numpy as np
 
 from twinlift.errors import InputError, suggestion
-from twinlift.readers.model import inertias, meshes
+from twinlift.readers.model import inertias, meshes, urdf
 from twinlift.readers.model.compiled import in_limb_axes, is_free, robot_of, tied_bodies
 from twinlift.readers.model.opening import model_files, open_model, refusal
 from twinlift.readers.model.robot import AxisName, Robot, body_axes
@@ -110,7 +110,7 @@ def read_model(
 
 def _left_out(spec: Any, contacts: bool) -> Iterator[str]:
     if spec.actuators:
-        yield "its actuators; give each such joint a drive in [model.joints] or [model.wings]"
+        yield f"its actuators; {urdf.GIVE_DRIVES}"
     if spec.option.density or spec.option.viscosity:
         yield "MuJoCo's fluid model; the air is set in [air], and the body's drag in [drag]"
     if any(body.gravcomp for body in spec.bodies):

@@ -10,6 +10,7 @@ import numpy as np
 
 from twinlift.readers.model.meshes import COLLISION_GROUP
 
+GIVE_DRIVES = "give each such joint a drive in [model.joints] or [model.wings]"
 _MOMENTS = ("xx", "yy", "zz", "xy", "xz", "yz")
 
 
@@ -77,4 +78,4 @@ def left_out(robot: Element) -> Iterator[str]:
         if (mimic := joint.find("mimic")) is not None:
             yield f"that '{joint.get('name')}' mimics '{mimic.get('joint')}'; drive each of them"
     if robot.find("transmission") is not None or robot.find("ros2_control") is not None:
-        yield "its transmissions; give each such joint a drive in [model.joints] or [model.wings]"
+        yield f"its transmissions; {GIVE_DRIVES}"

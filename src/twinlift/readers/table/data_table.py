@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from twinlift.errors import InputError, first_few
+from twinlift.errors import InputError, first_few, in_file
 from twinlift.kernel import Array
 from twinlift.readers.formats import first_bytes
 from twinlift.readers.table import binary
@@ -77,7 +77,11 @@ class DataTable:
     def column(self, *names: str) -> Column:
         if found := self.find(*names):
             return found
-        raise InputError(f"no column is named '{names[0]}'. Found: {self.listing}", file=self.path)
+        raise self.missing(names[0])
+
+    def missing(self, name: str, hint: str = "") -> InputError:
+        cause = f"no column is named '{name}'. {hint}Found: {self.listing}"
+        return InputError(cause, file=self.path)
 
     @property
     def listing(self) -> str:
@@ -117,6 +121,10 @@ class DataTable:
             raise self.error(row, f"'{cell}' in column '{column.heading}' is not a number{fix}")
         return values
 
+    def shares(self, column: Column) -> Array:
+        """A column of fractions, which may be in percent."""
+        return self.numbers(column) / (100 if column.unit == "%" else 1)
+
     def texts(self, column: Column) -> list[str]:
         return self._sheet.cells[column.index].texts()
 
@@ -148,7 +156,7 @@ def _sheets(path: Path, largest: int = LARGEST_FILE, blocks: bool = False) -> li
     def read(*source: Any) -> list[Sheet]:
         return read_blocks(*source) if blocks else [read_sheet(*source)]
 
-    try:
+    with in_file(path):
         if is_text(path):
             with open_text(path, largest) as text:
                 return read(text)
@@ -165,8 +173,6 @@ def _sheets(path: Path, largest: int = LARGEST_FILE, blocks: bool = False) -> li
         if not sheets:
             raise NoTable
         return sheets
-    except InputError as error:
-        raise InputError(error.cause, file=path) from None
 
 
 def _choose(path: Path, sheets: Sequence[Sheet], having: Sequence[str]) -> Sheet:

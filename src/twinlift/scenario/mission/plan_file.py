@@ -10,15 +10,17 @@ from typing import Any
 from twinlift.control.guidance.limits import Limits
 from twinlift.control.guidance.tables import NONE
 from twinlift.errors import InputError, first_few, within
-from twinlift.readers.mission import (
-    LOITER_TO_HEIGHT,
-    SPEED,
-    WAYPOINT,
-    Geodetic,
-    Item,
-    MissionFile,
-    read_mission,
+from twinlift.readers.mavlink import (
+    ABSOLUTE,
+    LANDINGS,
+    LOCAL_ENU,
+    LOCAL_NED,
+    RELATIVE,
+    TAKE_OFFS,
+    TO_HOVER,
+    Command,
 )
+from twinlift.readers.mission import Geodetic, Item, MissionFile, read_mission
 from twinlift.scenario.mission.legs import Leg
 from twinlift.scenario.mission.paths import Land
 from twinlift.scenario.mission.routes import Loiter, PlanFile, Route, Waypoint
@@ -26,17 +28,13 @@ from twinlift.schema import DataFile, Triple
 
 MOST_ITEMS, _FARTHEST = 200_000, 500_000.0
 """With jumps unrolled; and in metres from home, beyond which the earth is not flat enough."""
-_ABSOLUTE, _RELATIVE, _LOCAL_NED, _LOCAL_ENU = {0, 5}, {3, 6, 10, 11}, 1, 4
-"""Values of `MAV_FRAME`. The ground is flat, so a height above the terrain is one above home."""
-_LOITER_UNLIMITED, _LOITER_TURNS, _LOITER_TIME, _RETURN = 17, 18, 19, 20
-_LANDS, _TAKE_OFFS, _DELAYS = {21, 85}, {22, 84}, {93, 112}
-_SPLINE, _VTOL_TAKE_OFF, _YAW, _TRANSITION = 82, 84, 115, 3000
-_JUMP, _TAG, _JUMP_TO_TAG, _LAND_START = 177, 600, 601, 189
+_DELAYS = {Command.DELAY, Command.CONDITION_DELAY}
 _NAVIGATION = set(range(95)) - {80}
 """The commands that steer the vehicle. Number 80 only points a camera."""
-_TO_HOVER = 3
-"""A value of `MAV_VTOL_STATE`."""
-_PLACED = {WAYPOINT, _SPLINE, _LOITER_UNLIMITED, _LOITER_TURNS, _LOITER_TIME, LOITER_TO_HEIGHT}
+_TIMED_LOITERS = {Command.LOITER_TURNS, Command.LOITER_TIME}
+_LOITERS = {*_TIMED_LOITERS, Command.LOITER_UNLIMITED, Command.LOITER_TO_HEIGHT}
+_PLACED = {Command.WAYPOINT, Command.SPLINE, *_LOITERS}
+_ENDINGS, _MARKERS = {Command.LOITER_UNLIMITED, Command.RETURN}, {Command.TAG, Command.LAND_START}
 _NAMES = {
     **{23: "NAV_LAND_LOCAL", 24: "NAV_TAKEOFF_LOCAL", 25: "NAV_FOLLOW", 34: "DO_ORBIT"},
     **{30: "NAV_CONTINUE_AND_CHANGE_ALT", 83: "NAV_ALTITUDE_WAIT", 92: "NAV_GUIDED_ENABLE"},
@@ -137,22 +135,26 @@ class Translation:
     def _first_place(self) -> Geodetic:
         """A file with no home starts under its first point."""
         for item in self._file.items:
-            if item.command in _PLACED | _TAKE_OFFS and any(map(_is_set, item.parameters[4:6])):
-                if item.frame in _ABSOLUTE:
+            if item.command in _PLACED | TAKE_OFFS and any(map(_is_set, item.parameters[4:6])):
+                if item.frame in ABSOLUTE:
                     raise self._error(item, "its altitude is above sea level, so set world.home")
                 return item.parameters[4], item.parameters[5], 0.0
         return 0.0, 0.0, 0.0
 
     def _starts_in_hover(self) -> bool:
         """A plan whose first change of mode is a transition to the wing hovers until then."""
-        changes = (i for i in self._file.items if i.command in (_TRANSITION, _VTOL_TAKE_OFF))
+        changes = (
+            i for i in self._file.items if i.command in (Command.TRANSITION, Command.VTOL_TAKE_OFF)
+        )
         first = next(changes, None)
-        return bool(first and first.command == _TRANSITION and first.parameters[0] != _TO_HOVER)
+        return bool(
+            first and first.command == Command.TRANSITION and first.parameters[0] != TO_HOVER
+        )
 
     def _all_below_ground(self) -> bool:
         """Heights above home are often saved in the frame of those above sea level, which is 0."""
-        flown = (i for i in self._file.items if i.command in _PLACED | _TAKE_OFFS)
-        absolute = [item for item in flown if item.frame in _ABSOLUTE and item.parameters[6]]
+        flown = (i for i in self._file.items if i.command in _PLACED | TAKE_OFFS)
+        absolute = [item for item in flown if item.frame in ABSOLUTE and item.parameters[6]]
         if not absolute or any(item.parameters[6] > self._home[2] for item in absolute):
             return False
         note = "an altitude above sea level would be below the ground, so it is taken as above home"
@@ -163,7 +165,7 @@ class Translation:
         """The items as they are flown, with each jump taken as often as it says."""
         items, taken, index = self._file.items, Counter[int](), 0
         places: dict[float, int] = {item.number: place for place, item in enumerate(items)}
-        tags = {i.parameters[0]: places[i.number] for i in items[::-1] if i.command == _TAG}
+        tags = {i.parameters[0]: places[i.number] for i in items[::-1] if i.command == Command.TAG}
         reached, landed = set(), False
         for _ in range(MOST_ITEMS):
             if index >= len(items):
@@ -171,16 +173,16 @@ class Translation:
             item, index = items[index], index + 1
             # After a landing the motors are off, and only a take-off starts them again.
             if item.command in _NAVIGATION - _DELAYS:
-                if landed and item.command not in _TAKE_OFFS:
+                if landed and item.command not in TAKE_OFFS:
                     break
-                landed = item.command in _LANDS
+                landed = item.command in LANDINGS
             reached.add(item.number)
-            if item.command not in (_JUMP, _JUMP_TO_TAG):
+            if item.command not in (Command.JUMP, Command.JUMP_TO_TAG):
                 yield item
-                index = len(items) if item.command in (_LOITER_UNLIMITED, _RETURN) else index
+                index = len(items) if item.command in _ENDINGS else index
                 continue
             target, repeats = item.parameters[:2]
-            what, targets = ("item", places) if item.command == _JUMP else ("tag", tags)
+            what, targets = ("item", places) if item.command == Command.JUMP else ("tag", tags)
             if target not in targets:
                 raise self._error(item, f"it jumps to {what} {target:g}, which does not exist")
             if repeats < 0:
@@ -201,9 +203,9 @@ class Translation:
         """A position or an altitude of zero stands for the present one, as in ArduPilot."""
         x, y, z = (0.0 if math.isnan(value) else value for value in item.parameters[4:])
         north, east, down = self._here
-        if item.frame in (_LOCAL_NED, _LOCAL_ENU):
-            north, east, down = (x, y, z) if item.frame == _LOCAL_NED else (y, x, -z)
-        elif item.frame not in _ABSOLUTE | _RELATIVE:
+        if item.frame in (LOCAL_NED, LOCAL_ENU):
+            north, east, down = (x, y, z) if item.frame == LOCAL_NED else (y, x, -z)
+        elif item.frame not in ABSOLUTE | RELATIVE:
             raise self._error(item, f"its frame, {item.frame}, is neither global nor local")
         else:
             if not (abs(x) <= 90 and abs(y) <= 180):
@@ -215,7 +217,7 @@ class Translation:
                 if (distance := math.hypot(north, east, drop)) > _FARTHEST:
                     cause = f"it is {distance / 1000:,.0f} km from home. Check it, and world.home"
                     raise self._error(item, cause)
-            above_sea = item.frame in _ABSOLUTE and not self._heights_above_home
+            above_sea = item.frame in ABSOLUTE and not self._heights_above_home
             down = above_sea * self._home[2] - z if z else down
         if not all(map(math.isfinite, (north, east, down))):
             raise self._error(item, "its position is not a finite number")
@@ -239,27 +241,27 @@ class Translation:
             raise self._error(item, "one of its parameters is infinite")
         if not item.continues:
             self._note(item, "it goes on by itself, though the file says to wait for the operator")
-        if command in (WAYPOINT, _SPLINE):
+        if command in (Command.WAYPOINT, Command.SPLINE):
             self._fly_to(item, self._place(item))
-            if command == _SPLINE:
+            if command == Command.SPLINE:
                 self._note(item, "a spline is flown as straight lines")
             if first > 0:
                 self._leg(item, duration=first)
-        elif command in _TAKE_OFFS:
+        elif command in TAKE_OFFS:
             if not (place := self._place(item))[2]:
                 raise self._error(item, "a take-off needs an altitude")
             self._leg(item, take_off=-place[2])
             self._here = (*self._here[:2], place[2])
-            self._hovers &= command != _VTOL_TAKE_OFF
+            self._hovers &= command != Command.VTOL_TAKE_OFF
             if self._file.flies_to_take_off and math.dist(place, self._here) > 1:
                 self._fly_to(item, place)
-        elif command in _LANDS:
+        elif command in LANDINGS:
             place = (*self._place(item, any_height=True)[:2], self._here[2])
             if math.dist(place, self._here) > 0:
                 self._fly_to(item, place)
             self._leg(item, land=Land())
             self._here = (*place[:2], 0.0)
-        elif command == _RETURN:
+        elif command == Command.RETURN:
             self._leg(item, return_home=True)
             self._leg(item, land=Land())
         elif command in _PLACED:
@@ -268,28 +270,29 @@ class Translation:
             if not first >= 0:
                 raise self._error(item, "it waits for a time of day, which a flight does not have")
             self._leg(item, duration=first)
-        elif command == _YAW and not _is_set(fourth) and first == first:
+        elif command == Command.YAW and not _is_set(fourth) and first == first:
             self._leg(item, heading=math.radians(first))
-        elif command == SPEED and not first > 1:
+        elif command == Command.SPEED and not first > 1:
             self._speed = (
                 second if second > 0 else self._usual_speed if second == -2 else self._speed
             )
-        elif command == _TRANSITION:
-            self._hovers = first == _TO_HOVER
+        elif command == Command.TRANSITION:
+            self._hovers = first == TO_HOVER
         elif command in _NAVIGATION:
             raise self._error(item, f"{name_of(command)} steers the vehicle, and is not supported")
-        elif command not in (_TAG, _LAND_START):  # These only mark a place in the list.
-            known = {_YAW: "a relative MAV_CMD_CONDITION_YAW", SPEED: "a change of vertical speed"}
+        elif command not in _MARKERS:
+            known: dict[int, str] = {
+                Command.YAW: "a relative MAV_CMD_CONDITION_YAW",
+                Command.SPEED: "a change of vertical speed",
+            }
             self._note(item, f"{known.get(command) or name_of(command)} is not flown")
 
     def _loiter(self, item: Item) -> None:
         """A vehicle in hover waits at the point, unless it is asked for turns."""
         limits, place, first = self._limits, self._place(item), item.parameters[0]
-        radius = item.parameters[1 if item.command == LOITER_TO_HEIGHT else 2]
-        turns = item.command == _LOITER_TURNS
-        amount = (
-            max(first, 0) if _is_set(first) and item.command in (_LOITER_TURNS, _LOITER_TIME) else 0
-        )
+        radius = item.parameters[1 if item.command == Command.LOITER_TO_HEIGHT else 2]
+        turns = item.command == Command.LOITER_TURNS
+        amount = max(first, 0) if _is_set(first) and item.command in _TIMED_LOITERS else 0
         winged = limits.on_wing(self._speed) and not self._hovers
         if not winged and not (turns and _is_set(radius)):
             self._fly_to(item, place)

@@ -17,12 +17,6 @@ const KEYS = {
 /** In milliseconds: the time between frames while the flight stands still, and between readings. */
 const IDLE = 200, READING = 100;
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
 /** Returns a function that calls `show` only when its value has changed. */
 function onChange(show) {
   let last;

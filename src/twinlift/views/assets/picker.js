@@ -45,7 +45,7 @@ addEventListener("plots-drawn", () => {
   }
 
   async function plot(title, picked) {
-    const figure = document.createElement("figure");
+    const figure = element("figure");
     figure.dataset.name = title;
     form.after(figure);
     form.parentNode.timeline.add(await drawFigure(figure, figureOf(title, picked)));

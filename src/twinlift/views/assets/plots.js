@@ -6,9 +6,7 @@ const PLOT_MARGIN = { l: 56, r: 12, t: 12, b: 24, autoexpand: true };
 const AXIS_TITLE_HEIGHT = 20;
 const ON_TOUCH_SCREEN = matchMedia("(pointer: coarse), (max-width: 600px)").matches;
 
-/** Add an element. Text goes in `textContent`, so it is never read as markup. */
-const appended = (parent, tag, properties = {}) =>
-  parent.appendChild(Object.assign(document.createElement(tag), properties));
+const appended = (parent, tag, properties) => parent.appendChild(element(tag, properties));
 
 const withArrays = (trace) =>
   Object.fromEntries(Object.entries(trace).map(([key, v]) => [key, v?.bdata === undefined ? v : unpacked(v)]));

@@ -52,7 +52,7 @@ class Scene {
   }
 
   addOverlay() {
-    const frame = Object.assign(document.createElement("div"), { className: "viewport" });
+    const frame = element("div", { className: "viewport" });
     this.canvas.replaceWith(frame);
     frame.innerHTML = `<div class="overlay">
       <div class="cameras" role="group" aria-label="Camera">

@@ -11,7 +11,6 @@ const cross = (a, b) => [
   a[0] * b[1] - a[1] * b[0],
 ];
 const unit = (a) => times(a, 1 / (length(a) || 1));
-const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 
 const rowsOf = (numbers, width) =>
   Array.from({ length: numbers.length / width }, (_, i) => numbers.slice(i * width, (i + 1) * width));

@@ -108,7 +108,7 @@ class Timeline {
   /** Zoom about the replay's time or, with no replay, about the middle. */
   zoom(factor) {
     const [start, end] = this.range, half = (end - start) / factor / 2;
-    const middle = Math.min(this.whole[1] - half, Math.max(this.whole[0] + half, this.time ?? (start + end) / 2));
+    const middle = clamp(this.time ?? (start + end) / 2, this.whole[0] + half, this.whole[1] - half);
     this.show(2 * half < this.whole[1] - this.whole[0] ? [middle - half, middle + half] : this.whole);
   }
 }
