@@ -6,7 +6,7 @@ Firefox 153 needs Playwright 1.62: version 1.66 sends a command that it does not
 
 import os
 import shutil
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -26,12 +26,37 @@ _FIREFOX = {
     "channel": "moz-firefox",  # The ordinary Firefox, and not Playwright's own build.
     "firefox_user_prefs": {"ui.prefersReducedMotion": 1, "webgl.force-enabled": True},
 }
-_NO_WEBGL = """{
+_NO_WEBGL = """if (location.hash === "#no-webgl") {
     const context = HTMLCanvasElement.prototype.getContext;
     HTMLCanvasElement.prototype.getContext = function (kind, ...options) {
         return kind.startsWith("webgl") ? null : context.call(this, kind, ...options);
     };
 }"""
+
+
+class Tabs:
+    """A page takes a third of the time in a tab that has shown one before, so tabs are reused."""
+
+    def __init__(self, launched):
+        self._launched, self._idle = launched, []
+
+    @contextmanager
+    def lent(self):
+        """A blank tab. One in which a test has failed is not lent again."""
+        tab = self._idle.pop() if self._idle else self._new()
+        try:
+            yield tab
+            tab.goto("about:blank")
+        except BaseException:
+            tab.close()
+            raise
+        self._idle.append(tab)
+
+    def _new(self):
+        tab = self._launched.new_page()
+        tab.set_default_timeout(60_000)
+        tab.add_init_script(_NO_WEBGL)
+        return tab
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +72,7 @@ def browser():
     with playwright.sync_playwright() as driver:
         kind, options = (driver.firefox, _FIREFOX) if FIREFOX else (driver.chromium, _CHROMIUM)
         launched = kind.launch(executable_path=path, **options)
-        yield launched
+        yield Tabs(launched)
         launched.close()
 
 
@@ -69,18 +94,21 @@ def opened(browser, place, size=DESKTOP, dark=False, webgl=False):
         if line.type == "error" and "net::ERR_" not in line.text:
             faults.append(line.text)
 
-    # Firefox takes these only as it starts, so it shows every page light.
-    media = {"color_scheme": "dark" if dark else "light", "reduced_motion": "reduce"}
-    viewport = {"width": size[0], "height": size[1]}
-    page = browser.new_page(viewport=viewport, **{} if FIREFOX else media)
-    page.set_default_timeout(60_000)
-    if not webgl:
-        page.add_init_script(_NO_WEBGL)
-    page.on("request", asked)
-    page.on("pageerror", lambda error: faults.append(error.stack))
-    page.on("console", complained)
-    try:
-        page.goto(url)
+    def crashed(error):
+        faults.append(error.stack)
+
+    with browser.lent() as page, ExitStack() as listening:
+        page.set_viewport_size({"width": size[0], "height": size[1]})
+        if not FIREFOX:  # It takes these only as it starts, so it shows every page light.
+            page.emulate_media(color_scheme="dark" if dark else "light", reduced_motion="reduce")
+        for event, listener in {
+            "request": asked,
+            "pageerror": crashed,
+            "console": complained,
+        }.items():
+            page.on(event, listener)
+            listening.callback(page.remove_listener, event, listener)
+        page.goto(url if webgl else f"{url}#no-webgl")
         if not faults and page.locator("figure").count():
             page.wait_for_selector("body.drawn")
         if not faults and page.locator(".stage").count():
@@ -88,5 +116,3 @@ def opened(browser, place, size=DESKTOP, dark=False, webgl=False):
         assert not faults, faults
         yield page
         assert not faults, faults
-    finally:
-        page.close()

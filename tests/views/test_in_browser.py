@@ -204,6 +204,7 @@ def test_on_a_phone_the_plots_are_wide_and_a_swipe_scrolls_under_the_replay(brow
                 screen.send("Input.dispatchTouchEvent", touch)
             page.wait_for_function(f"() => scrollY > {before + 50}")
             screen.send("Input.dispatchTouchEvent", {"type": "touchCancel", "touchPoints": []})
+            screen.send("Emulation.setTouchEmulationEnabled", {"enabled": False})
         assert plot_of(page, "heading", "p.layout.xaxis.range") == [0, 20]
         page.mouse.click(*place_of(page, "heading", 0.5))
         replay_is_at(page, 10, 0.2)

@@ -2,11 +2,10 @@
 
 import math
 import re
-from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from browser import DESKTOP, PHONE, opened
+from browser import PHONE, opened
 
 import twinlift
 from twinlift.scenario.document import built_ins
@@ -48,24 +47,12 @@ def dial(name):
     return f"document.getElementsByName('{name}')[0].valueAsNumber"
 
 
-@pytest.fixture(scope="module")
-def page(browser):
-    """One tab for all the built-ins, since a new one is costly. They take turns on its port."""
-    with twinlift.view("bicopter", browser=False) as first, opened(browser, first.url) as tab:
-        first.close()
-        yield tab
-
-
 @pytest.mark.parametrize("name", built_ins())
 def test_each_built_in_obeys_a_key_and_shows_what_its_saved_log_holds(
-    name, page, tmp_path, monkeypatch
+    name, browser, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    url = page.url
-    page.goto("about:blank")  # Or the last view's page would ask this one with its own token.
-    with twinlift.view(name, port=urlsplit(url).port, browser=False):
-        page.set_viewport_size({"width": DESKTOP[0], "height": DESKTOP[1]})
-        page.goto(url)
+    with twinlift.view(name, browser=False) as view, opened(browser, view.url) as page:
         says(page, "#control", "The mission is in control")
         assert "no WebGL" in page.inner_text(".stage")
         page.keyboard.press("w")

@@ -169,7 +169,7 @@ def blackbox(path, motion):
 
 
 def _text(path, header, rows, delimiter=","):
-    lines = (delimiter.join("" if np.isnan(v) else f"{v:.10g}" for v in row) for row in rows)
+    lines = (delimiter.join("" if v != v else f"{v:.10g}" for v in row) for row in rows)
     path.write_text("\n".join([*header, *lines, ""]), encoding="utf-8")
     return path
 

@@ -1,6 +1,7 @@
 """A wing lifts the same whatever its collision shape, and however it was posed in CAD."""
 
 import shutil
+from functools import cache
 
 import numpy as np
 import pytest
@@ -25,6 +26,11 @@ def lift(model, folder, overrides=None):
     return flown(model, folder, overrides).summary["mean_lift"]
 
 
+@pytest.fixture(scope="module")
+def visual_lift(tmp_path_factory):
+    return lift(CASES / "visual-only.urdf", tmp_path_factory.mktemp("visual"))
+
+
 def with_shapes(folder, shapes):
     shutil.copy(CASES / "vane.stl", folder)
     text = (CASES / "visual-only.urdf").read_text()
@@ -36,10 +42,10 @@ def collision(shape):
     return f"<collision><geometry>{shape}</geometry></collision>"
 
 
-def test_a_wing_with_only_a_visual_mesh_lifts_like_one_that_collides_too(tmp_path):
+def test_a_wing_with_only_a_visual_mesh_lifts_like_one_that_collides_too(tmp_path, visual_lift):
     expected = lift(CASES / "with-collision.urdf", tmp_path)
     assert expected > 0.01
-    assert lift(CASES / "visual-only.urdf", tmp_path) == pytest.approx(expected, rel=1e-6)
+    assert visual_lift == pytest.approx(expected, rel=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -51,21 +57,20 @@ def test_a_wing_with_only_a_visual_mesh_lifts_like_one_that_collides_too(tmp_pat
         '<mesh filename="package://robot/gone.stl"/>',
     ],
 )
-def test_the_collision_shape_does_not_change_the_lift(tmp_path, shape):
+def test_the_collision_shape_does_not_change_the_lift(tmp_path, shape, visual_lift):
     (tmp_path / "collision").mkdir()
     box((-0.001, 0, -0.05), (0.001, 0.2, 0)).export(tmp_path / "collision/vane.stl")
     model = with_shapes(tmp_path, collision(shape) + VISUAL)
-    assert lift(model, tmp_path) == pytest.approx(lift(CASES / "visual-only.urdf", tmp_path))
+    assert lift(model, tmp_path) == pytest.approx(visual_lift)
 
 
-def test_a_collada_mesh_is_read_in_its_own_unit(tmp_path):
+def test_a_collada_mesh_is_read_in_its_own_unit(tmp_path, visual_lift):
     pytest.importorskip("collada")
     model = with_shapes(tmp_path, VISUAL.replace(".stl", ".dae"))
     mesh = pytest.importorskip("trimesh").load_mesh(tmp_path / "vane.stl").apply_scale(100)
     text = mesh.export(file_type="dae").decode()
     (tmp_path / "vane.dae").write_text(text.replace("<up_axis", '<unit meter="0.01"/><up_axis'))
-    expected = lift(CASES / "visual-only.urdf", tmp_path)
-    assert lift(model, tmp_path) == pytest.approx(expected, rel=1e-4)
+    assert lift(model, tmp_path) == pytest.approx(visual_lift, rel=1e-4)
 
 
 def test_a_wing_whose_mesh_is_missing_is_the_rectangle_that_has_its_inertia(tmp_path):
@@ -114,11 +119,23 @@ def posed(folder, strokes=(0, 0), feathers=(0, 0), turn=(0, 0, 0), limited=False
     return folder / "posed.xml"
 
 
+@pytest.fixture(scope="module")
+def at_zero(tmp_path_factory):
+    """The flight of the mechanism that was saved with every joint at zero."""
+
+    @cache
+    def flight(limited):
+        folder = tmp_path_factory.mktemp("zero")
+        return flown(posed(folder, limited=limited), folder)
+
+    return flight
+
+
 @pytest.mark.parametrize("seed", range(6))
-def test_lift_and_its_moment_do_not_depend_on_the_pose_in_cad(tmp_path, seed):
+def test_lift_and_its_moment_do_not_depend_on_the_pose_in_cad(tmp_path, seed, at_zero):
     rng, limited = np.random.default_rng(seed), bool(seed % 2)
     turn = [(0, 0, 0), (-90, 0, 0), (0, 0, 90)][seed % 3]
-    expected = flown(posed(tmp_path, limited=limited), tmp_path)
+    expected = at_zero(limited)
     strokes, feathers = rng.uniform(-90, 90, 2), rng.uniform(-180, 180, 2)
     flight = flown(posed(tmp_path, strokes, feathers, turn, limited), tmp_path)
     force = expected.summary["mean_lift"]

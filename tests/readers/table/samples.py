@@ -30,7 +30,7 @@ def fits(*files, **options):
 
 
 def csv_of(columns):
-    rows = zip(*np.broadcast_arrays(*columns.values()), strict=True)
+    rows = zip(*(c.tolist() for c in np.broadcast_arrays(*columns.values())), strict=True)
     return "\n".join([",".join(columns), *(",".join(map(str, row)) for row in rows)]) + "\n"
 
 
