@@ -6,7 +6,7 @@ from twinlift.views.chart import INK, Chart, Series
 from twinlift.views.output import save
 from validation import data_sets
 from validation.data_sets import BEAT, Lift
-from validation.scoreboard import HEADINGS, report, table, totals
+from validation.scoreboard import HEADINGS, overall, report, table
 
 MODELS = {
     **{kind: {"kind": kind} for kind in ("unsteady", "strips", "closed-form")},
@@ -28,14 +28,14 @@ def main() -> None:
         for case in data_sets.cases(MODELS[model]):
             loads = data_sets.flown(case.scenario)
             scored.append((case, case.score(loads)))
-            if isinstance(case.score, Lift):
+            if isinstance(case.score, Lift) and not case.supporting:
                 measured = Series("Measured", BEAT, case.score.measured, "dashed", color=INK)
                 series = traces.setdefault(f"{case.data_set}, {case.name}", [measured])
-                series.append(Series(model, BEAT, -loads.force[2]))
+                series.append(Series(model, BEAT, loads.lift))
         print(f"{model}\n")
         report(scored)
         lifts = (data_sets.flappy(volts, MODELS[model]) for volts in (8, 12, 16))
-        rows.append([model, *totals(scored), *(f"{a:.3f} N ({a / b - 1:+.0%})" for a, b in lifts)])
+        rows.append([model, *overall(scored), *(f"{a:.3f} N ({a / b - 1:+.0%})" for a, b in lifts)])
     table(["Model", *HEADINGS, "Flappy, 8 V", "12 V", "16 V"], rows)
     if options.picture:
         labels = "Share of the beat", "Lift of one wing, N"

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 import twinlift
+from twinlift.aero import strips
 from twinlift.kernel import Array
 from twinlift.readers.table import DataTable
 
@@ -18,6 +20,13 @@ BEAT = np.arange(200) / 200
 _ROBOFLY_FORCE = 0.5 * 23.9838**2 * 3.73
 """The lift at which the source's coefficient is one."""
 _SWEEP = math.radians(160)
+_SQUARE = 0.99
+"""How nearly constant a revolving wing's speed is: the K of Berman and Wang's waveform."""
+_REVOLVING = [
+    *((reynolds, 3, 0, degrees) for reynolds in (100, 1000) for degrees in (20, 45, 70)),
+    *((300, aspect, offset, 45) for aspect, offset in ((3, 1.5), (3, 4), (6, 0), (6, 3))),
+]
+"""The Reynolds number, the length and root offset in chords, and the angle of attack."""
 
 Aero = Mapping[str, Any]
 
@@ -28,6 +37,16 @@ class Loads(NamedTuple):
     force: Array
     power: Array
     stroke: Array
+
+    @property
+    def lift(self) -> Array:
+        return -self.force[2]
+
+    @property
+    def drag(self) -> Array:
+        """Against a level stroke."""
+        forward = self.force[0] * np.cos(self.stroke) + self.force[1] * np.sin(self.stroke)
+        return -np.sign(np.gradient(self.stroke)) * forward
 
 
 class Score(NamedTuple):
@@ -43,6 +62,12 @@ class Case:
     name: str
     scenario: twinlift.Scenario
     score: Callable[[Loads], list[Score]]
+    supporting: bool = False
+    """It helps the fit, but the aims are not for it."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.data_set} (supporting)" if self.supporting else self.data_set
 
 
 def load(name: str, aero: Aero, overrides: Mapping[str, Any]) -> twinlift.Scenario:
@@ -66,23 +91,29 @@ class Lift:
         return np.interp(BEAT, self.turns, self.lift, period=1)
 
     def __call__(self, loads: Loads) -> list[Score]:
-        simulated, measured = -loads.force[2], self.measured
+        simulated, measured = loads.lift, self.measured
         return [
             Score("force", self.size(simulated) / self.size(measured) - 1),
             Score("trace", np.corrcoef(simulated, measured)[0, 1]),
         ]
 
 
-def robofly(aero: Aero) -> Iterator[Case]:
+def robofly(aero: Aero, computed: bool = False) -> Iterator[Case]:
+    """Against the measurement, or against the mean of the computed flows."""
     table = DataTable(DATA / "robofly" / "lift_traces.csv")
     case, source = (np.array(table.texts(table.column(name))) for name in ("case", "source"))
+    turns, lift = _columns(table, "t_over_T", "CL_as_plotted")
     for timing in ("advanced", "symmetric", "delayed"):
         file = DATA / "robofly" / f"kinematics_{timing}.csv"
         files = {f"wings.left.{angle}.file": file for angle in ("stroke", "feather")}
-        rows = (case == timing) & (source == "exp_dickinson_div1.1")
-        turns, lift = (values[rows] for values in _columns(table, "t_over_T", "CL_as_plotted"))
-        score = Lift(turns, lift * _ROBOFLY_FORCE)
-        yield Case("Robofly", timing, load("robofly", aero, files), score)
+        traces = [
+            Lift(turns[rows], lift[rows]).measured
+            for name in np.unique(source)
+            if name.startswith("cfd") == computed
+            and (rows := (case == timing) & (source == name)).any()
+        ]
+        score = Lift(BEAT, np.mean(traces, axis=0) * _ROBOFLY_FORCE)
+        yield Case("Robofly", timing, load("robofly", aero, files), score, computed)
 
 
 def fruit_fly(aero: Aero) -> Iterator[Case]:
@@ -105,9 +136,7 @@ def planform_sweep(aero: Aero) -> Iterator[Case]:
         wanted = 0.5 * speed**2 * aspect * np.array([C_L, C_D, speed * C_L**1.5 / factor])
 
         def score(loads: Loads, wanted: Array = wanted) -> list[Score]:
-            (north, east, down), stroke = loads.force, loads.stroke
-            drag = -np.sign(np.gradient(stroke)) * (north * np.cos(stroke) + east * np.sin(stroke))
-            errors = np.array([-down.mean(), drag.mean(), loads.power.mean()]) / wanted - 1
+            errors = np.mean([loads.lift, loads.drag, loads.power], axis=1) / wanted - 1
             return [Score("force", errors[0]), *(Score("power", e) for e in errors[1:])]
 
         name = f"AR {aspect:g}, centroid {centroid:g}, offset {offset:g}"
@@ -141,8 +170,35 @@ def yeo(aero: Aero) -> Iterator[Case]:
     yield Case("Yeo's plate", "amplitude", load("yeo", aero, {}), Lift(turns, lift / 2, np.ptp))
 
 
+def revolving(aero: Aero) -> Iterator[Case]:
+    """Rectangles in their first turn from rest, against the correlation of Lee et al. (2016).
+
+    The means are from 45° to 315° of that turn.
+    """
+    angles = -math.pi * np.arcsin(_SQUARE * np.cos(math.tau * BEAT)) / math.asin(_SQUARE)
+    turning = (BEAT < 0.5) & (np.abs(angles) < 0.75 * math.pi)
+    rates = np.gradient(angles, BEAT)[turning]
+    for reynolds, aspect, offset, degrees in _REVOLVING:
+        keys = {"length": aspect, "root_offset": offset, "feather.offset": f"{90 - degrees} deg"}
+        keys["stroke.angles"] = [f"{angle} rad" for angle in angles]
+        scenario = load("revolving", aero, {f"wings.left.{k}": v for k, v in keys.items()})
+        planform, alpha = scenario.parts["wings.left"].planform(), math.radians(degrees)
+        C, speeds = strips.lee(planform, reynolds), rates * float(planform.gyration)
+        polar = C.lift * math.sin(2 * alpha), C.friction + C.drag * (1 - math.cos(2 * alpha))
+        wanted = 0.5 * np.mean(speeds**2) * aspect * np.array([float(c) for c in polar])
+
+        def score(loads: Loads, wanted: Array = wanted) -> list[Score]:
+            lift, drag = np.mean([loads.lift[turning], loads.drag[turning]], axis=1) / wanted - 1
+            return [Score("force", lift), Score("power", drag)]
+
+        name = f"Re {reynolds}, AR {aspect}, offset {offset}, {degrees}°"
+        scenario = scenario.changed({"air.viscosity": speeds.mean() / reynolds})
+        yield Case("Revolving wings", name, scenario, score, supporting=True)
+
+
 def cases(aero: Aero) -> list[Case]:
-    sets = (robofly, fruit_fly, planform_sweep, rolling_plate, yeo)
+    computed = partial(robofly, computed=True)
+    sets = (robofly, fruit_fly, planform_sweep, rolling_plate, yeo, computed, revolving)
     return [case for data_set in sets for case in data_set(aero)]
 
 

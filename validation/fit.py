@@ -12,7 +12,7 @@ from validation import data_sets, scoreboard
 from validation.data_sets import Case, Score
 from validation.replay import Replay
 
-_GUESS = np.array([0.35, 5000, 1.5, 4, 0.25, 0.5, 1, 2])
+_GUESS = np.array([0.35, 5000, 3, 1, 1, 2, 2])
 """Round values. A weak pull toward them settles what the data leave open."""
 _SPREAD = 1.5
 """A change of a constant's logarithm by this much costs as much as one missed target."""
@@ -22,23 +22,24 @@ def _constants(logarithms: Array) -> Array:
     return _GUESS * np.exp([0, *(logarithms - 1)])
 
 
-def _residual(score: Score, set_size: int) -> float:
+def _residual(score: Score, set_size: int, supporting: bool) -> float:
     """Its square is least squares near zero, and grows as the sixth power past the worst allowed.
 
     A small error counts for less in a large data set, and a power counts for less than a force.
+    A supporting case has no worst that is allowed.
     """
     kind, value = score
     miss = max(0.95 - value, 0) / 0.085 if kind == "trace" else value / 0.2
     usual, outlier = {"force": (2, 1), "power": (0.5, 0.3), "trace": (0.5, 1)}[kind]
-    return float(miss * np.sqrt(usual / set_size**0.5 + outlier * miss**4))
+    return float(miss * np.sqrt(usual / set_size**0.5 + (not supporting) * outlier * miss**4))
 
 
 def fitted(cases: Sequence[tuple[Case, Replay]]) -> Array:
-    sizes = Counter(case.data_set for case, _ in cases)
+    sizes = Counter(case.title for case, _ in cases)
 
     def residuals(logarithms: Array) -> Array:
         misses = [
-            _residual(score, sizes[case.data_set])
+            _residual(score, sizes[case.title], case.supporting)
             for case, replay in cases
             for score in case.score(replay(_constants(logarithms)))
         ]

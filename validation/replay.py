@@ -20,18 +20,21 @@ from twinlift.parts.wing.wake import Wakes
 from twinlift.units import to_si
 from validation.data_sets import BEAT, Loads
 
-COUNT, _BEATS = Unsteady().count, 3
+COUNT, _MOST_BEATS = Unsteady().count, 3
 _STATES = 4 + COUNT * len(unsteady.WAGNER)
 
 
 @cache
-def _beats() -> ca.Function:
-    """The loads at each step of several beats, by Heun's method."""
+def _step() -> ca.Function:
+    """The state after a step of Heun's method, and the loads before it."""
     x, now, then = ca.SX.sym("x", _STATES), ca.SX.sym("now", 14), ca.SX.sym("then", 14)
-    case, constants = ca.SX.sym("case", 4 * COUNT + 5), ca.SX.sym("constants", 8)
+    case, constants = (
+        ca.SX.sym("case", 4 * COUNT + 9),
+        ca.SX.sym("constants", len(unsteady.Constants())),
+    )
     *columns, rest = ca.vertsplit(case, [*range(0, 4 * COUNT + 1, COUNT), case.numel()])
-    length, spans, density, viscosity, rate = ca.vertsplit(rest)
-    wing = unsteady.Geometry(*columns, length, spans)
+    length, radius, spans, density, viscosity, rate, *axis = ca.vertsplit(rest)
+    wing = unsteady.Geometry(*columns, length, radius, spans)
     C = unsteady.Constants(*ca.vertsplit(constants))
 
     def rates(x: ca.SX, motion: ca.SX) -> tuple[ca.SX, ca.SX]:
@@ -42,7 +45,9 @@ def _beats() -> ca.Function:
         load = ca.vertcat(*strip.load) + ca.vertcat(0, 0, strip.damping, 0, 0)
         thrust = axes @ load[[0, 3]]
         sweep = unsteady.sweep(wing, flow, rate)
-        change = unsteady.inflow_rate(wing, flow, inflow, motion[11:], thrust, sweep, C)
+        change = unsteady.inflow_rate(
+            wing, inflow, motion[11:], thrust, ca.vertcat(*axis), sweep, flow.still
+        )
         return ca.vertcat(change, strip.wake_rates), density * load
 
     h = math.tau / (rate * len(BEAT))
@@ -50,8 +55,7 @@ def _beats() -> ca.Function:
     after = x + h / 2 * (first + rates(x + h * first, then)[0])
     options = {"jit": True, "compiler": "shell", "cse": True}
     options["jit_options"] = {"flags": ["-O1"], "directory": tempfile.gettempdir() + "/"}
-    step = ca.Function("step", [x, now, then, case, constants], [after, load], options)
-    return step.mapaccum(_BEATS * len(BEAT))
+    return ca.Function("step", [x, now, then, case, constants], [after, load], options)
 
 
 class Replay:
@@ -75,19 +79,23 @@ class Replay:
         x[list(vehicle.x).index("wingbeat.phase")] = math.tau * BEAT
         rows = np.array(vehicle.function(motion)(x, vehicle.u.pack(commands)))
         self._axes, self._speeds, self._stroke = rows[5:11].reshape(2, 3, -1), rows[14:19], rows[19]
-        now = np.tile(rows[:14], _BEATS)
+        beats = min(round(scenario.run.duration * rate / math.tau), _MOST_BEATS)
+        self._run, now = _step().mapaccum(beats * len(BEAT)), np.tile(rows[:14], beats)
         self._motion = ca.DM(now), ca.DM(np.roll(now, -1, axis=1))
 
-        wing = unsteady.Geometry.of(planform, COUNT, vehicle.shared(Wakes).spans(name))
+        wakes = vehicle.shared(Wakes)
+        wing = unsteady.Geometry.of(planform, COUNT, wakes.spans(name))
         self._wing = unsteady.Geometry(*(ca.evalf(ca.SX(part)) for part in wing))
-        self._case = ca.evalf(ca.vertcat(*wing, vehicle.density, vehicle.viscosity, rate))
+        self._case = ca.evalf(
+            ca.vertcat(*wing, vehicle.density, vehicle.viscosity, rate, wakes[name].stroke_axis)
+        )
         mass = np.array(ca.evalf(strips.added_mass(planform, vehicle.density)))
         speeds = rows[[1, 0, 4]]
         change = np.roll(speeds, -1, axis=1) - np.roll(speeds, 1, axis=1)
         self._added = mass @ change * (len(BEAT) * rate / (2 * math.tau)) * [[1], [1], [-1]]
 
     def __call__(self, constants: Array) -> Loads:
-        _, load = _beats()(np.zeros(_STATES), *self._motion, self._case, constants)
+        _, load = self._run(np.zeros(_STATES), *self._motion, self._case, constants)
         load = load[:, -len(BEAT) :].full()
         factor = unsteady.added_mass_factor(self._wing, unsteady.Constants(*constants))
         load[:3] += float(factor) * self._added

@@ -29,12 +29,17 @@ def totals(scored: Scored) -> list[str]:
     ]
 
 
+def overall(scored: Scored) -> list[str]:
+    """The totals of the cases that the aims are for."""
+    return totals([pair for pair in scored if not pair[0].supporting])
+
+
 def report(scored: Scored) -> None:
     """Each case, and then each data set."""
     table(
         ["Data set", "Case", *HEADINGS[1:]],
-        ([case.data_set, case.name, *totals([(case, scores)])[1:]] for case, scores in scored),
+        ([case.title, case.name, *totals([(case, scores)])[1:]] for case, scores in scored),
     )
-    names = dict.fromkeys(case.data_set for case, _ in scored)
-    rows = [[name, *totals([s for s in scored if s[0].data_set == name])] for name in names]
-    table(["Data set", *HEADINGS], [*rows, ["All", *totals(scored)]])
+    names = dict.fromkeys(case.title for case, _ in scored)
+    rows = [[name, *totals([s for s in scored if s[0].title == name])] for name in names]
+    table(["Data set", *HEADINGS], [*rows, ["All", *overall(scored)]])

@@ -2,7 +2,8 @@
 
 At small angles each strip is the thin aerofoil of Theodorsen and Garrick. Its leading edge bears
 suction up to a limit (Ramesh's criterion). Beyond it the flow separates, the suction fades, and the
-wing keeps as much vortex lift as its rotation can hold. The induced flow follows from momentum.
+wing keeps as much vortex lift as its rotation can hold. Air that its circulation has not yet
+turned meets it as a bluff body. The induced flow follows from momentum.
 
 Whatever the constants, the strips and the induced flow only store or dissipate energy.
 docs/flapping.md gives the equations and the reason.
@@ -41,19 +42,17 @@ class Constants(NamedTuple):
 
     suction_limit: Expr = 0.35
     """The sine of the leading edge's angle of attack at which inviscid flow separates."""
-    reynolds: Expr = 14_500.0
+    reynolds: Expr = 15_100.0
     """The Reynolds number at which viscosity halves that limit."""
-    vortex_lift: Expr = 1.57
-    """The normal force of a stable leading-edge vortex, as a fraction of that of attached flow."""
-    rossby: Expr = 3.22
-    """The Rossby number above which the vortex is shed, and half of its lift is lost."""
-    least_rossby: Expr = 0.267
-    """The one below which a strip travels too little to grow half of that vortex."""
-    separated_lag: Expr = 0.498
-    """The fraction of Wagner's lag that is left in separated flow."""
-    swept_area: Expr = 2.28
-    """A factor on the area that a hovering wing sweeps. The strips feel the flow through that."""
-    short_wing: Expr = 2.11
+    vortex_lift: Expr = 3.22
+    """A factor on the leading-edge vortex's normal force, which falls as 1 / Ro."""
+    rossby: Expr = 0.895
+    """The Rossby number below which a strip travels too little to grow that vortex."""
+    rolling: Expr = 0.503
+    """How well a turn about the chord holds the vortex: a weight on the square of its rate."""
+    bluff_drag: Expr = 2.42
+    """The drag coefficient in the flow that the circulation has not yet followed."""
+    short_wing: Expr = 2.21
     """The aspect ratio at which a wing has half the added mass of its strips."""
 
 
@@ -65,14 +64,16 @@ class Geometry(NamedTuple):
     chord: Expr
     leading: Expr
     length: Expr
+    radius: Expr
+    """From the pivot to the tip."""
     spans: Expr
     """The span of the lifting surface in wing lengths: 1 alone, and 2 for a pair that touch."""
 
     @staticmethod
     def of(wing: Planform, count: int, spans: Expr) -> "Geometry":
         station, area, chord, leading = strips.cut(wing, count)
-        R, c = wing.length, wing.chord
-        return Geometry(R * station, R * c * area, c * chord, c * leading, R, spans)
+        R, c, tip = wing.length, wing.chord, wing.root_offset + wing.length
+        return Geometry(R * station, R * c * area, c * chord, c * leading, R, tip, spans)
 
     @property
     def aspect_ratio(self) -> Expr:
@@ -87,6 +88,11 @@ class Geometry(NamedTuple):
     def apparent_mass(self) -> Expr:
         """Of the air that moves with the induced flow, divided by density. It is that of a disc."""
         return 8 / (3 * math.pi) * self.stream_tube * self.length
+
+    @property
+    def swept_mass(self) -> Expr:
+        """What adds to that across the stroke plane: the mass of the disc that the tip sweeps."""
+        return 8 / 3 * self.radius**3
 
     def edge_correction(self, spans: Expr) -> Expr:
         """R. T. Jones's divisor of a short wing's lift: half the perimeter over the span."""
@@ -147,23 +153,27 @@ def loads(
     camber = -turning * cos_alpha
     behind = [u_n + camber - lag for lag in ca.horzsplit(lags)]
     lagging = sum(A * gap for (A, _), gap in zip(WAGNER, behind, strict=True))
-    at_edge = (u_n - lagging) ** 2
+    quarter_chord = u_n - lagging
+    at_edge = quarter_chord**2
     viscous = ca.sqrt(per_speed * (viscosity / c))  # 1 / √Re
     excess = at_edge * (per_speed * (1 + C.reynolds**0.5 * viscous) * (1 / C.suction_limit)) ** 2
     attached = 1 / ca.sqrt(ca.sqrt(1 + (excess**2) ** 2))
-    quarter_chord = u_n - lagging * (C.separated_lag + (1 - C.separated_lag) * attached)
     effective = quarter_chord + camber
 
-    # This is 1 / Ro². Ro = U / (Ω c) grows with the distance from the pivot and the advance ratio.
-    spin = (c * per_speed) ** 2 * (flow.n1**2 + flow.c1**2)
-    losses = (C.rossby**-2 + spin) * (1 + C.least_rossby**2 * spin) * (1 + _DIFFUSION * viscous)
+    # This is Ro₀ / Ro. Ro = U / (Ω c) grows with the distance from the pivot and the advance ratio.
+    turn = ca.sqrt(flow.c1**2 + C.rolling * flow.n1**2 + (flow.still / wing.length) ** 2)
+    spin = (C.rossby * c) * turn * per_speed
+    vortex = spin / ((1 + (spin**2) ** 2) * (1 + _DIFFUSION * viscous))
     # Separated flow leaves by the root as by the tip, so it gains nothing from the opposite wing.
     alone = wing.edge_correction(wing.spans) / wing.edge_correction(1)
-    separated = alone * _STALLED + alone * C.vortex_lift * spin / losses
+    separated = alone * _STALLED + alone * C.vortex_lift * vortex
     strength = separated + attached * (1 - separated)
     slope = math.pi * wing.area / wing.edge_correction(wing.spans)
     convection = strength * speed
-    normal = slope * convection * effective
+    # After a reversal this is the wake of the last stroke. In a flip it is the speed of the edges.
+    unturned = ca.sqrt(behind[-1] ** 2 + 4 * turning**2 + flow.still**2)
+    bluff = (0.5 * C.bluff_drag * wing.area) * (1 - attached) * unturned * u_n
+    normal = slope * convection * effective + bluff
     suction = slope * strength * attached**2 * at_edge * cos_alpha
     moment = -normal * middle - (slope * c / 4) * convection * cos_alpha * quarter_chord
 
@@ -197,32 +207,22 @@ def sweep(wing: Geometry, flow: Flow, beat_rate: Expr) -> Expr:
 
 
 def inflow_rate(
-    wing: Geometry,
-    flow: Flow,
-    inflow: Expr,
-    travel: Expr,
-    thrust: Expr,
-    sweep: Expr,
-    C: Constants,
+    wing: Geometry, inflow: Expr, travel: Expr, thrust: Expr, axis: Expr, sweep: Expr, still: Expr
 ) -> Expr:
     """The acceleration of the induced flow, by Glauert's momentum theory with an apparent mass.
 
-    `travel` is the velocity through the air of what carries the wing, and `thrust` is the wing's
-    force on the air, divided by density. Both are in the axes of the `inflow`.
+    `travel` is the velocity through the air of what carries the wing, `thrust` is the wing's force
+    on the air, divided by density, and `axis` is the stroke's. All are in the axes of the `inflow`.
     """
-    swept = ca.sum1(wing.area) + C.swept_area * sweep * wing.length * wing.centroid
-    own, stream = ca.sumsqr(inflow) + flow.still**2, ca.sumsqr(travel)
+    swept = ca.sum1(wing.area) + sweep * wing.length * wing.centroid
+    own, stream = ca.sumsqr(inflow) + still**2, ca.sumsqr(travel)
     tube = (swept * own + wing.stream_tube * stream) / (own + stream)
     # A wing that sinks into its own wake still sheds it, as a rotor in the vortex ring state does.
     along = ca.dot(travel, inflow)
     through = ca.sqrt(own + stream - along - ca.fmin(along, 0))
-    return (thrust - 2 * tube * through * inflow) / wing.apparent_mass
-
-
-def slipstream(inflow: Expr, travel: Expr, still: Expr, C: Constants) -> Expr:
-    """The mean flow through the area that is really swept, which is what other parts feel."""
-    own, stream = ca.sumsqr(inflow) + still**2, ca.sumsqr(travel)
-    return inflow * (C.swept_area**0.5 * own + stream) / (own + stream)
+    heavier = wing.swept_mass / (wing.apparent_mass + wing.swept_mass)
+    per_mass = (ca.SX.eye(3) - heavier * axis @ axis.T) / wing.apparent_mass
+    return per_mass @ (thrust - 2 * tube * through * inflow)
 
 
 def added_mass_factor(wing: Geometry, C: Constants) -> Expr:

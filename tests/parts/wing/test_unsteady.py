@@ -170,7 +170,7 @@ def test_a_hover_drives_the_air_down_at_about_the_speed_of_momentum_theory():
     flight = twinlift.simulate(stand(WING))
     ideal = math.sqrt(flight.summary["mean_lift"] / (2 * 1.225 * 3.0 * 0.07**2))
     felt = flight["wings.left.inflow.z"][-400:].mean()
-    assert unsteady.slipstream(felt, 0, 0, unsteady.Constants()) == approx(ideal, rel=0.2)
+    assert felt == approx(ideal, rel=0.2)
 
 
 def test_the_lift_in_hover_grows_with_the_reynolds_number_as_in_revolving_wings():

@@ -167,6 +167,8 @@ class MarkedWing(Outlined):
 
     def surface(self, at: str, layout: Layout, robot: Robot, vehicle: Assembly) -> Surface:
         """Where the wing lies on its link. `at` is the key of this table."""
+        hinges = (hinge for hinge in layout.limb.hinges() if hinge is not layout.feathered)
+        swept = layout.swept or next(hinges, None)
         return Surface(
             vehicle.links[layout.limb.link],
             self._planform(layout, robot, at),
@@ -174,6 +176,7 @@ class MarkedWing(Outlined):
             layout.leading.tolist(),
             vehicle.links[layout.feathered.link].joint if layout.feathered else None,
             layout.pivot.tolist(),
+            stroke=vehicle.links[swept.link] if swept else None,
         )
 
 

@@ -130,7 +130,7 @@ class Wing(Outlined, Part):
             drives.append(mover.build(joint.name, link, beat, vehicle))
             return link
 
-        link = self._spar(name, parent, beat, vehicle)
+        link = spar = self._spar(name, parent, beat, vehicle)
         drives.append(self.stroke.build(f"{name}.stroke", link, beat, vehicle))
         if self.deviation:
             link = moved(self.deviation, "deviation", (-side, 0, 0), link, f"{name}.arm")
@@ -139,7 +139,7 @@ class Wing(Outlined, Part):
         if self.bend:
             link = moved(self.bend, "bend", (0, 0, -side), link, f"{name}.bent_spar")
         wing = moved(self.feather or Prescribed(offset=0.0), "feather", _LEFT, link, name)
-        surface = Surface(wing, planform, (0, side, 0), _UP, wing.joint, mount=parent)
+        surface = Surface(wing, planform, (0, side, 0), _UP, wing.joint, mount=parent, stroke=spar)
         if self.twist:
             assert isinstance(self.aero, Unsteady)
             tip = moved(self.twist, "twist", _LEFT, wing, f"{name}.tip")

@@ -29,6 +29,8 @@ class Surface:
     """The point of the feathering axis from which stations are measured."""
     mount: Link | None = None
     """The link that carries its drives; by default the root."""
+    stroke: Link | None = None
+    """The link whose hinge sweeps it."""
     panels: tuple["Surface", ...] = ()
     """If it twists: its strips, from the root. Each turns about the span on a link of its own."""
     twist: Joint | None = None

@@ -58,8 +58,7 @@ class Unsteady(Aero):
         vehicle.shared(Wakes)[name] = wake
         yield Phase.FLOW
         if not self.read_only:
-            flow = unsteady.slipstream(inflow, wake.travel, wake.still, _FITTED)
-            vehicle.add_flow(name, lambda point: flow * wake.profile(point), mount)
+            vehicle.add_flow(name, lambda point: inflow * wake.profile(point), mount)
         yield Phase.LOADS
         return UnsteadyAir(name, self, near_wake, beat, vehicle)
 
@@ -108,7 +107,9 @@ class UnsteadyAir:
             if self.beat.known
             else self._seen_sweep(flow, vehicle)
         )
-        change = unsteady.inflow_rate(geometry, flow, wake.inflow, travel, thrust, sweep, _FITTED)
+        change = unsteady.inflow_rate(
+            geometry, wake.inflow, travel, thrust, wake.stroke_axis, sweep, flow.still
+        )
         vehicle.derivative(wake.inflow, change)
         # The step is chosen at one instant, when the wing may be at rest between strokes. So add
         # the lag's rate in a stroke of half a radian, or of as many chords as a real wing travels.

@@ -14,6 +14,17 @@ _JOINED, _APART = 0.5, 1.0
 """Gaps between two wings' roots, in wing lengths. They are those of fixed wings."""
 
 
+def _carried(point: Expr, start: Link, frame: Link | None, shifted: bool = True) -> Expr:
+    """A link's point or direction in an ancestor's axes, with each hinge in mid-swing."""
+    for link in start.chain():
+        if link is frame:
+            break
+        if link.joint and not link.joint.sliding:
+            point = about(link.joint.axis, link.joint.middle) @ point
+        point = shifted * link.offset + link.mounting @ point
+    return point
+
+
 @dataclass(frozen=True, eq=False)
 class Wake:
     """A column of air behind one wing. Vectors are in the axes of the `mount`."""
@@ -21,7 +32,7 @@ class Wake:
     surface: Surface
     mount: Link
     inflow: Expr
-    """The mean induced velocity that the strips feel."""
+    """The mean induced velocity."""
     mount_velocity: tuple[Expr, Expr]
     """The mount's angular velocity, and its origin's velocity through the free stream."""
     still: Expr
@@ -40,14 +51,15 @@ class Wake:
 
     def at_rest(self, station: Expr, frame: Link | None = None) -> Expr:
         """A point of the feathering axis at mid-stroke, by default in root axes."""
-        point = self.surface.point(station)
-        for link in self.surface.link.chain():
-            if link is frame:
-                break
-            if link.joint and not link.joint.sliding:
-                point = about(link.joint.axis, link.joint.middle) @ point
-            point = link.offset + link.mounting @ point
-        return point
+        return _carried(self.surface.point(station), self.surface.link, frame)
+
+    @cached_property
+    def stroke_axis(self) -> Expr:
+        """At mid-stroke. It is zero for a wing that no hinge sweeps."""
+        link = self.surface.stroke
+        if not (link and link.joint):
+            return vector(ORIGIN)
+        return _carried(vector(link.joint.axis), link, self.mount, shifted=False)
 
     @cached_property
     def center(self) -> Expr:
