@@ -81,7 +81,7 @@ def compare(
     patterns, columns = texts(only, "--only"), by_text(columns, "--map")
     selected = None if select is None else str(select)
     options = LogOptions(columns, *times, replay, patterns, selected, axes)
-    runner = ReplayRunner(engine_of, redesign)
+    runner = ReplayRunner(engine_of, redesign, fitting=bool(fit))
     study = LogComparison(run if isinstance(run, Flight) else load(run), logs, options, fit, runner)
     with claim_comparison_folder(out, bool(study.parameters), study.inputs, force) as folder:
         result = Comparison(**vars(study.solve()))

@@ -38,6 +38,7 @@ def test_a_flappers_hinge_and_force_scale_are_recovered_at_the_logs_own_frequenc
     path = logged(tmp_path / "log.csv", stand | other, signals, source="flapper-stand", **options)
     result = twinlift.compare(twinlift.load("flapper-stand", stand), path, fit=list(true))
     assert fitted(result) == pytest.approx(true, rel=0.02)
+    assert result.summary["fit"]["explains"], "the first beats, before the downwash, were kept"
 
 
 def test_a_swing_that_starts_several_periods_out_of_step_is_fitted(tmp_path):

@@ -16,7 +16,8 @@ _SEARCH_RANGE, _HARMONICS = 0.25, 4
 """How far from the expected frequency to look, as a share of it, and how many multiples count."""
 _MAX_ROWS, _MAX_SIGNALS = 300_000, 6
 _UNSTEADY = 4.0
-"""A beat whose mean square deviation is this many times the usual one is left out."""
+"""A beat whose mean square deviation is this many times the usual one is left out. So is one
+whose mean lies this many times as far off as is usual."""
 
 
 def by_phase(beats: Array, values: Array) -> tuple[Array, Array]:
@@ -57,7 +58,7 @@ def count_beats(log: Trace, expected: float) -> tuple[Array, Array]:
             summed(np.sum(np.multiply(a, gradients), 0)) for a in (errors, gradients)
         )
         beats += make_interp_spline(centres, numerator / np.maximum(denominator, 1e-12), k=1)(time)
-    return beats, _steady(time * frequency, np.mean(np.square(errors), axis=0))
+    return beats, _steady(time * frequency, np.array(errors))
 
 
 def _fundamental(time: Array, signals: list[Array], near: float) -> tuple[float, int, list[Array]]:
@@ -85,7 +86,13 @@ def _waveform_error(beats: Array, values: Array) -> tuple[Array, Array]:
 
 
 def _steady(beats: Array, errors: Array) -> Array:
-    beat = beats.astype(int)
-    counts = np.bincount(beat)
-    mean = np.bincount(beat, errors) / np.maximum(counts, 1)
-    return mean[beat] <= _UNSTEADY * np.median(mean[counts > 0]) + 1e-4
+    """Whether each row is in a usual beat. `errors` has a row for each signal.
+
+    While the downwash builds up after a start, a beat has the usual shape but too much lift.
+    """
+    _, beat, counts = np.unique(beats.astype(int), return_inverse=True, return_counts=True)
+    scatter = np.bincount(beat, np.mean(errors**2, axis=0)) / counts
+    means = np.array([np.bincount(beat, error) / counts for error in errors])
+    shift = np.mean((means - np.median(means, axis=1, keepdims=True)) ** 2, axis=0)
+    usual = scatter <= _UNSTEADY * np.median(scatter) + 1e-4
+    return np.asarray(usual & (shift <= _UNSTEADY**2 * np.median(shift) + 1e-5))[beat]

@@ -38,6 +38,7 @@ class ReplayRunner:
     engine_of: Callable[[Scenario], Engine]
     redesign: bool = False
     """Whether the controller and the trim follow the values that are tried."""
+    fitting: bool = False
 
     def varied(self, scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
         """The scenario with these values. A controller keeps its design, as a real one would."""
@@ -49,6 +50,9 @@ class ReplayRunner:
     def plan(self, case: Case, values: Mapping[str, Any]) -> Plan:
         scenario = self.varied(case.scenario, values)
         plan = plan_of(scenario, self.engine_of(scenario))
+        if self.fitting and case.beats is not None and scenario.run.step is None:
+            # The usual step gives the mean lift. A fit also reads the waveform at the stops.
+            plan = plan_of(scenario.changed({"run.step": plan.timing.step / 2}), plan.loop.engine)
         timing, rows = plan.timing, max(_MIN_ROWS, len(case.measured.time))
         period = min(timing.periods["log"], max(1, timing.steps // rows))
         return replace(plan, timing=replace(timing, periods={**timing.periods, "log": period}))
