@@ -42,7 +42,9 @@ def test_a_saved_run_agrees_with_its_own_export(cli, source):
     flight = fly(source, {"run.duration": 6 if source == "bicopter" else 0.6})
     flight.save("run"), flight.to_csv("log.csv")
     (log,) = cli("compare", "run", "log.csv", "--json").json["logs"]
-    assert min(log["offset"], log["offset"] - 1 / 30, key=abs) == pytest.approx(0, abs=1e-4)
+    # On a stand, the offset is the start of the first steady beat.
+    beats = 0 if source == "bicopter" else round(30 * log["offset"])
+    assert log["offset"] == pytest.approx(beats / 30, abs=1e-4) and 0 <= beats <= 5
     name = "euler.pitch" if source == "bicopter" else "wings.left.stroke"
     assert log["signals"][name]["relative_error"] < 0.005
 
