@@ -25,6 +25,8 @@ def page():
         (data_sets.planform_sweep, 4),
         (data_sets.rolling_plate, 1),
         (data_sets.yeo, 0),
+        (data_sets.planform_sweep, 0),
+        (data_sets.revolving, 4),
     ],
 )
 def test_the_unsteady_model_follows_a_case_of_each_data_set(data_set, index):

@@ -60,6 +60,11 @@ def main() -> None:
     scoreboard.table(["Left out", *Constants._fields], rows)
     scoreboard.report([(c, c.score(replay(constants[c.data_set]))) for c, replay in cases])
 
+    print("The sweep, with the measured robofly left out too\n")
+    sweep = [pair for pair in cases if pair[0].data_set == "Planform sweep"]
+    rest = fitted([pair for pair in cases if pair not in sweep and pair[0].title != "Robofly"])
+    scoreboard.report([(case, case.score(replay(rest))) for case, replay in sweep])
+
 
 if __name__ == "__main__":
     main()

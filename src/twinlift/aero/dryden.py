@@ -9,7 +9,7 @@ import math
 import casadi as ca
 
 from twinlift.kernel import Expr
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 
 STATES = ("u", "v1", "v2", "w1", "w2")
 FOOT = 0.3048

@@ -14,7 +14,7 @@ from twinlift.aero.atmosphere import SEA_LEVEL_DENSITY
 from twinlift.aero.inflow import STILL, axial_through_flow, positive
 from twinlift.aero.rotor_disc import STATION, Element, Flow, element_speed
 from twinlift.kernel import Expr
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 
 Curve = tuple[Expr, Expr, Expr]
 """a, b and c in a + b J + c J²."""

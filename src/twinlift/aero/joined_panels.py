@@ -12,6 +12,7 @@ from itertools import combinations
 import numpy as np
 
 from twinlift.kernel import Array
+from twinlift.kernel.curves import ramp, smoothstep
 
 # Each pair holds the value up to which panels are joined, and that from which they are apart.
 _GAP = (0.5, 1.0)
@@ -116,8 +117,7 @@ def _weight(
 def _fade(value: float, limits: Sequence[float]) -> float:
     """1 up to the first limit, 0 from the second, and a smooth step between."""
     joined, apart = limits
-    share = min(max((apart - value) / (apart - joined), 0), 1)
-    return float(share**2 * (3 - 2 * share))
+    return float(smoothstep(ramp(value, apart, joined)))
 
 
 def _fade_angle(cosine: float, degrees: Sequence[float]) -> float:

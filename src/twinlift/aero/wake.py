@@ -9,7 +9,8 @@ import casadi as ca
 
 from twinlift.aero.inflow import STILL
 from twinlift.kernel import Expr
-from twinlift.mechanics.rotation import Z, clamp, cross, vector
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import Z, cross, vector
 
 _HOVER_CONTRACTION = 0.3
 """In radii: the length over which a hovering rotor's wake speeds up. In a fast flow it is 1."""

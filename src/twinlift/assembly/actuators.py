@@ -10,7 +10,7 @@ from twinlift.assembly.declarations import Command, CommandRole, Role
 from twinlift.assembly.electric import Supply
 from twinlift.assembly.failures import Failures
 from twinlift.kernel import Expr
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 from twinlift.schema import Quantity, Table, Time, key
 
 _SAMPLE_RATE = 1000.0

@@ -9,8 +9,8 @@ from typing import Literal
 import casadi as ca
 
 from twinlift.kernel import Expr
+from twinlift.kernel.curves import clamp
 from twinlift.mechanics.link import Link
-from twinlift.mechanics.rotation import clamp
 
 
 class Role(Enum):

@@ -13,8 +13,8 @@ from collections.abc import Callable, Sequence
 import casadi as ca
 
 from twinlift.kernel import Expr, column, subroutine
+from twinlift.kernel.curves import clamp
 from twinlift.kernel.subroutine import GATED
-from twinlift.mechanics.rotation import clamp
 from twinlift.mechanics.tree import solve_symmetric
 
 _TIE_TOLERANCE = 1e-5

@@ -13,7 +13,7 @@ from twinlift.control.gains import Time, as_gains
 from twinlift.control.law import Law
 from twinlift.errors import InputError
 from twinlift.kernel import Expr, column
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 from twinlift.mechanics.tree import solve_symmetric
 from twinlift.plant.vehicle import Values, Vehicle, command_limits
 from twinlift.schema import Quantity, Table, key

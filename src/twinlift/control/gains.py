@@ -8,7 +8,8 @@ import casadi as ca
 from twinlift.control.law import Law
 from twinlift.kernel import Expr
 from twinlift.kernel.block import Block
-from twinlift.mechanics.rotation import clamp, norm
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import norm
 from twinlift.schema import Quantity, Table
 
 HALF_TURN_BIAS = 1e-4

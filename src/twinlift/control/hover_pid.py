@@ -15,7 +15,7 @@ from twinlift.control.law import Law
 from twinlift.control.once_a_beat import WingbeatController, WingbeatLaw, heading_matrix
 from twinlift.errors import InputError
 from twinlift.kernel import Expr, column
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 from twinlift.plant.beat_model import BeatModel
 from twinlift.plant.equilibrium import Flying
 from twinlift.plant.vehicle import Vehicle

@@ -14,7 +14,7 @@ from twinlift.control import Law
 from twinlift.control.cascade import Cascade, PositionLoop, RateLoop
 from twinlift.control.gains import Gain, as_gains, lag_step, limit_norm, low_pass, low_pass_share
 from twinlift.kernel import Expr, column
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 from twinlift.schema import Positive, Table, key
 
 _SHARES = (1.0, 1.0, 0.45)

@@ -9,7 +9,8 @@ import numpy as np
 from twinlift.control.law import Controller, Law
 from twinlift.errors import InputError
 from twinlift.kernel import Array, Expr, column, evaluate
-from twinlift.mechanics.rotation import clamp, matrix, norm
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import matrix, norm
 from twinlift.plant.beat_model import DEMANDS, RIGID, BeatModel, beat_model, without_wind
 from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.linear import LinearLoop

@@ -18,7 +18,7 @@ from twinlift.control.gains import (
     low_pass,
 )
 from twinlift.kernel import Array, Expr
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 from twinlift.schema import Positive, Table, key
 
 _RATES = ("rate.x", "rate.y", "rate.z")

@@ -37,7 +37,8 @@ from twinlift.control.scheduled.forward import Forward
 from twinlift.control.scheduled.hovering import Hovering
 from twinlift.errors import InputError
 from twinlift.kernel import Array, Expr, column, evaluate
-from twinlift.mechanics.rotation import clamp, to_euler, vector
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import to_euler, vector
 from twinlift.plant.beat_model import RIGID, without_wind
 from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.trim import trimmed

@@ -10,6 +10,7 @@ from typing import Any
 import casadi as ca
 
 from twinlift.errors import InputError, suggestion
+from twinlift.kernel.curves import piecewise_linear
 from twinlift.kernel.struct import Expr, Struct, column, is_symbolic, scalars, symbolic
 
 
@@ -161,11 +162,7 @@ class Block:
         if len({ca.SX(gain).shape for gain in gains}) > 1:
             raise InputError(f"the values of the schedule '{name}' differ in size", self.name)
         knots = [self.gain(f"{name}.at.{i}", at) for i, at in enumerate(points) if len(points) > 1]
-        result = gains[0]
-        for (low, high), (before, after) in zip(pairwise(knots), pairwise(gains), strict=True):
-            share = ca.fmin(ca.fmax((variable - low) * (1 / (high - low)), 0), 1)
-            result = result + share * (after - before)
-        return result
+        return piecewise_linear(variable, knots, gains)
 
     @cached_property
     def time(self) -> Expr:

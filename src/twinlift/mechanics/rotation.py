@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from types import ModuleType
 
 import casadi as ca
 
@@ -34,10 +35,6 @@ def norm(v: Expr, floor: Expr) -> Expr:
     return ca.sqrt(ca.sumsqr(v) + floor**2)
 
 
-def clamp(value: Expr, low: Expr, high: Expr) -> Expr:
-    return ca.fmin(ca.fmax(value, low), high)
-
-
 def acceleration_at(point: Expr, origin: Expr, alpha: Expr, omega: Expr) -> Expr:
     """Of a point of a rigid body, from the acceleration of its `origin` and from its rotation."""
     return origin + cross(alpha, point) + cross(omega, cross(omega, point))
@@ -57,15 +54,17 @@ def about(axis: Sequence[Expr] | Expr, angle: Expr) -> Expr:
 
 def rotation_matrix(q: Expr) -> Expr:
     """`R_WB` from the attitude of B in W."""
-    w, x, y, z = ca.vertsplit(q)
+    return matrix(rotation_rows(*ca.vertsplit(q)))
+
+
+def rotation_rows(w: Expr, x: Expr, y: Expr, z: Expr) -> list[list[Expr]]:
+    """Its entries. The parts of the quaternion may also be NumPy arrays, as in a log."""
     x2, y2, z2 = 2 * x, 2 * y, 2 * z
-    return matrix(
-        [
-            [1 - y * y2 - z * z2, x * y2 - w * z2, x * z2 + w * y2],
-            [x * y2 + w * z2, 1 - x * x2 - z * z2, y * z2 - w * x2],
-            [x * z2 - w * y2, y * z2 + w * x2, 1 - x * x2 - y * y2],
-        ]
-    )
+    return [
+        [1 - y * y2 - z * z2, x * y2 - w * z2, x * z2 + w * y2],
+        [x * y2 + w * z2, 1 - x * x2 - z * z2, y * z2 - w * x2],
+        [x * z2 - w * y2, y * z2 + w * x2, 1 - x * x2 - y * y2],
+    ]
 
 
 def multiply(p: Expr, q: Expr) -> Expr:
@@ -99,9 +98,13 @@ def from_euler(roll: Expr, pitch: Expr, yaw: Expr) -> Expr:
 
 def to_euler(q: Expr) -> Expr:
     """Roll, pitch and yaw. Straight up or down, only their sum or difference has a meaning."""
-    R = rotation_matrix(q)
-    pitch = ca.asin(clamp(-R[2, 0], -1, 1))
-    return ca.vertcat(ca.atan2(R[2, 1], R[2, 2]), pitch, ca.atan2(R[1, 0], R[0, 0]))
+    return ca.vertcat(*euler_angles(rotation_rows(*ca.vertsplit(q))))
+
+
+def euler_angles(R: Sequence[Sequence[Expr]], library: ModuleType = ca) -> tuple[Expr, Expr, Expr]:
+    """From `rotation_rows`. For arrays, the `library` is NumPy."""
+    pitch = library.arcsin(library.fmin(library.fmax(-R[2][0], -1), 1))
+    return library.arctan2(R[2][1], R[2][2]), pitch, library.arctan2(R[1][0], R[0][0])
 
 
 def perturbed(q: Expr, angles: Expr) -> Expr:

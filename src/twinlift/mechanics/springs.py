@@ -3,8 +3,9 @@
 import casadi as ca
 
 from twinlift.kernel import Expr
+from twinlift.kernel.curves import clamp
 from twinlift.mechanics.link import Joint
-from twinlift.mechanics.rotation import clamp, norm
+from twinlift.mechanics.rotation import norm
 
 _MAX_FORCE_RATIO = 4.0
 """The limit on the force of a contact, divided by the force of its spring alone."""

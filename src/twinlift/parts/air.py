@@ -11,7 +11,8 @@ from twinlift.assembly import Assembly, Order, Part, Phase, Steps
 from twinlift.assembly.assembly import NED, XYZ
 from twinlift.errors import suggestion
 from twinlift.kernel import Expr, column
-from twinlift.mechanics.rotation import ORIGIN, clamp, norm, vector
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import ORIGIN, norm, vector
 from twinlift.schema import (
     Duration,
     Frequency,

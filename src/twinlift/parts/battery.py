@@ -11,7 +11,7 @@ from twinlift.assembly.electric import Supply, draw
 from twinlift.errors import InputError
 from twinlift.kernel import Expr
 from twinlift.kernel.block import Signal
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp, ramp
 from twinlift.schema import Fraction, Quantity, Share, key, require
 
 _NOMINAL, _PLATEAU, _RISE = 3.7, 3.7, 0.5
@@ -70,7 +70,7 @@ class Battery(Part):
         vehicle.time_scale(f"{name}.resistance", "the battery's sag", _SAG_TIME / 4, _SAG_TIME / 8)
         supply.voltage = ca.fmin(voltage, unloaded)
         share = supply.voltage * (1 / self.voltage)
-        supply.live = clamp((share - _DEAD) * (1 / (_BROWNOUT - _DEAD)), 0, 1)
+        supply.live = ramp(share, _DEAD, _BROWNOUT)
         sagging = ca.logic_and(supply.live < 1, unloaded > _BROWNOUT * self.voltage)
         message = "the voltage sagged too low for the drives"
         vehicle.notice(f"{name}.resistance", message, sagging, "low-battery")

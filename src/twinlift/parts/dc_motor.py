@@ -11,8 +11,9 @@ import casadi as ca
 from twinlift.assembly import Assembly
 from twinlift.assembly.electric import Supply, draw, report_power
 from twinlift.kernel import Expr
+from twinlift.kernel.curves import clamp
 from twinlift.mechanics.link import Joint
-from twinlift.mechanics.rotation import clamp, norm
+from twinlift.mechanics.rotation import norm
 from twinlift.schema import Positive, Quantity, Share, Table, key
 
 Resistance = Annotated[float, Quantity("ohm", above=0)]

@@ -11,7 +11,7 @@ from twinlift.assembly.declarations import State
 from twinlift.assembly.electric import Supply, draw
 from twinlift.errors import InputError
 from twinlift.kernel import Expr
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 from twinlift.parts.dc_motor import DcMotor, Resistance
 from twinlift.parts.propeller import Blades
 from twinlift.schema import Pair, Quantity, Range, Share, Table, key, require

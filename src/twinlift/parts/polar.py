@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, astuple, dataclass
 from functools import lru_cache
-from itertools import pairwise, product
+from itertools import product
 from pathlib import Path
 
 import casadi as ca
@@ -18,7 +18,7 @@ from twinlift.aero.atmosphere import SEA_LEVEL_VISCOSITY
 from twinlift.aero.blade_section import Sections
 from twinlift.errors import InputError
 from twinlift.kernel import Array, Expr, cache
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import linear_weights
 from twinlift.readers.polar import Polar, read_polars
 from twinlift.schema import DataFile, Pair
 
@@ -107,9 +107,7 @@ def fit_polar(source: Source, induced: float = 0.0, reynolds: Expr | None = None
         cause = f"it holds {len(fits)} polars, and there is no Reynolds number to choose by"
         raise InputError(cause, file=file)
 
-    at = ca.log(ca.fmax(reynolds, 1))
-    passed = [clamp((at - low) / (high - low), 0, 1) for low, high in pairwise(logs)]
-    weights = [before - after for before, after in pairwise([1, *passed, 0])]
+    weights = linear_weights(ca.log(ca.fmax(reynolds, 1)), logs)
     blend = _blend(weights, [fit.aerofoil for fit in fits])
     common = (max(fit.angles[0] for fit in fits), min(fit.angles[1] for fit in fits))
     worst = np.max([fit.errors for fit in fits], axis=0)

@@ -1,13 +1,12 @@
 """The calibration of a flight board's output channel."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated, Any
 
 from twinlift.assembly import Assembly, Order, Part
 from twinlift.errors import InputError, blaming, suggestion
 from twinlift.kernel import Expr
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import piecewise_linear
 from twinlift.schema import Quantity, key, require
 from twinlift.schema.mirror import Reference
 
@@ -50,13 +49,4 @@ class Pwm(Part):
                 f"was simulated. Calibrate further, or narrow {command.range_key}",
                 f"{name}.values",
             )
-        return interpolated(value, knots, self.pulses)
-
-
-def interpolated(x: Expr, places: Sequence[Expr], values: Sequence[Expr]) -> Expr:
-    """Linear between the places, which may rise or fall, and constant beyond them."""
-    segments = zip(pairwise(places), pairwise(values), strict=True)
-    return values[0] + sum(
-        (end - start) * clamp((x - low) * (1 / (high - low)), 0, 1)
-        for (low, high), (start, end) in segments
-    )
+        return piecewise_linear(value, knots, self.pulses)

@@ -16,7 +16,7 @@ from twinlift.assembly import Assembly, Command, CommandRole, Order, Part, Role,
 from twinlift.assembly.actuators import commanded_rate
 from twinlift.errors import InputError
 from twinlift.kernel import Expr
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 from twinlift.parts.crank import SIDES, CrankMotor, Turning
 from twinlift.schema import Duration, Frequency, Pair, Range, key
 

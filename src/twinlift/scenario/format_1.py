@@ -23,6 +23,8 @@ _KINDS = {
     "control": "open-loop",
 }
 _ALWAYS_THERE = ("aero", "control")
+_FLAT = -1e-9
+"""Keeps a thrust that was flown as a constant from falling as a typical one does."""
 
 
 @cache
@@ -45,6 +47,11 @@ def migrated(data: Mapping[str, Any], flown: bool) -> tuple[dict[str, Any], dict
             for path in _paths(data, pattern.split("."))
         }
         data = with_kinds(data, kinds) | {"defaults": _defaults()}
+        for path in _paths(data, ["rotors", "*", "propeller"]):
+            rotor = data["rotors"][name := path[1]]
+            if list(thrust := rotor["propeller"].get("thrust") or [])[1:] == [0, 0]:
+                propeller = rotor["propeller"] | {"thrust": [thrust[0], 0, _FLAT]}
+                data["rotors"] = data["rotors"] | {name: rotor | {"propeller": propeller}}
     return data, notices
 
 

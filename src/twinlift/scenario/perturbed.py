@@ -3,7 +3,7 @@
 import casadi as ca
 
 from twinlift.kernel import Expr, Struct, column
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 from twinlift.plant.equilibrium import Equilibrium
 from twinlift.plant.vehicle import Vehicle, command_limits
 from twinlift.scenario.scenario import Scenario

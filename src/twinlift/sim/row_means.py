@@ -11,7 +11,7 @@ import numpy as np
 from twinlift.assembly.declarations import Cushioned
 from twinlift.kernel import Array, Expr, column
 from twinlift.kernel.block import Block, Rate, Signal
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 from twinlift.scenario.scenario import Scenario
 from twinlift.sim.log import Log
 from twinlift.sim.timing import Timing

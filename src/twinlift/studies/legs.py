@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from twinlift.control.cascade.angles import wind_triangle
 from twinlift.control.guidance.limits import limits_of
 from twinlift.control.setpoints import OnLeg
 from twinlift.kernel import Array
+from twinlift.mechanics.rotation import vector
 from twinlift.plant.equilibrium import VELOCITY, Flying, speed_scale
 from twinlift.plant.trim import equilibrium
 from twinlift.scenario.scenario import Scenario
@@ -20,12 +22,12 @@ _NEAR_HOVER = 2
 
 def _cruising(hover: Flying, wind: Array, course: float, airspeed: float) -> OnLeg:
     """By the wind triangle: it keeps its course, and points its nose into the air."""
-    along, across = np.array([[np.cos(course), np.sin(course)], [-np.sin(course), np.cos(course)]])
-    speed = along @ wind[:2] + math.sqrt(max(airspeed**2 - (across @ wind[:2]) ** 2, 0))
-    (north, east), air = (speed * along).tolist(), speed * along - wind[:2]
+    along = np.array([math.cos(course), math.sin(course)])
+    triangle = wind_triangle(vector(along), airspeed, vector(wind[:2]))
+    north, east = (float(triangle.ground_speed) * along).tolist()
+    heading = math.remainder(course + float(triangle.crab), math.tau)
     modes = {"holds_position": 0.0, "holds_height": 1.0, "holds_airspeed": 1.0, "heading": course}
     setpoints = modes | dict(zip(VELOCITY[:2], (airspeed * along).tolist(), strict=True))
-    heading = math.atan2(air[1], air[0])
     return OnLeg((north, east, 0.0), hover.position, heading, setpoints=(*setpoints.items(),))
 
 

@@ -11,6 +11,7 @@ from twinlift.assembly import Shape
 from twinlift.assembly.payloads import Carried, Payloads
 from twinlift.kernel import Array, Expr
 from twinlift.mechanics.link import Link
+from twinlift.parts.world import EARTH_GRAVITY
 from twinlift.plant.vehicle import Vehicle
 from twinlift.views import faces
 
@@ -141,7 +142,9 @@ class Geometry:
 
     def _disc_radius(self) -> float:
         discs = [shape for shape in self._vehicle.shapes if shape.kind == "disc"]
-        radius = math.sqrt(9.81 * self._vehicle.mass / (len(discs) * math.pi * _DISC_LOADING))
+        radius = math.sqrt(
+            EARTH_GRAVITY * self._vehicle.mass / (len(discs) * math.pi * _DISC_LOADING)
+        )
         hubs = np.vstack([self._in_root(disc.link, _numbers(disc.points)) for disc in discs])
         gaps = np.linalg.norm(hubs[:, None] - hubs, axis=2)
         return float(np.min(0.45 * gaps[gaps > 0.1 * radius], initial=radius))

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tomllib
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -9,6 +10,8 @@ import pytest
 from support import ROOT
 
 import twinlift
+from twinlift.aero.equivalent_blade import continued
+from twinlift.scenario.format_1 import migrated
 
 RUNS = sorted(log.parent for log in ROOT.glob("tests/stored/*/*/flight.parquet"))
 
@@ -45,6 +48,16 @@ def test_a_run_of_format_1_keeps_its_meaning_and_says_how_it_was_read(cli, old):
     assert "no longer at" in notices["wing.csv"]
     stated = twinlift.read("again").about["scenario"]
     assert stated["wings"]["left"]["aero"]["kind"] == "closed-form"
+
+
+def test_a_record_of_format_1_keeps_a_thrust_that_does_not_fall_with_airspeed(old):
+    file = old / "tiltrotor/flown.toml"
+    stated = tomllib.loads(file.read_text(encoding="utf-8"))
+    stated["rotors"]["left"]["propeller"]["thrust"] = [0.1, 0, 0]
+    flown, edited = (migrated(stated, kept)[0]["rotors"]["left"] for kept in (True, False))
+    power = flown["propeller"]["power"]
+    assert continued(flown["propeller"]["thrust"], power)[0] == pytest.approx([0.1, 0, 0], abs=1e-8)
+    assert continued(edited["propeller"]["thrust"], power)[0][2] < -0.01
 
 
 def test_saving_a_run_of_format_1_makes_it_stand_alone(old, tmp_path):

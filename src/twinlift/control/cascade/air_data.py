@@ -10,17 +10,12 @@ from twinlift.control.gains import (
     low_pass,
 )
 from twinlift.control.law import Law
-from twinlift.kernel import Expr
-from twinlift.mechanics.rotation import clamp, norm, rotation_matrix
+from twinlift.kernel.curves import ramp
+from twinlift.mechanics.rotation import norm, rotation_matrix
 from twinlift.plant.vehicle import Vehicle
 
 SPEED_FLOOR = 1e-3
 """A negligible speed, in m/s, which keeps directions and derivatives finite at rest."""
-
-
-def ramp(value: Expr, start: Expr, end: Expr) -> Expr:
-    """Rise linearly from 0 at `start` to 1 at `end`."""
-    return clamp((value - start) * (1 / (end - start)), 0, 1)
 
 
 class AirData:

@@ -12,7 +12,8 @@ from twinlift.control.cascade.observer import MomentumObserver
 from twinlift.control.gains import AngularRate, Gain, GainOrZero, IntegralGain, as_gains, limit_norm
 from twinlift.control.law import Law
 from twinlift.kernel import Expr, column
-from twinlift.mechanics.rotation import clamp, conjugate, cross, multiply
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import conjugate, cross, multiply
 from twinlift.schema import Quantity, Table, key
 
 _Limit = Annotated[Expr, Quantity("rad/s^2", above=0)]

@@ -8,7 +8,6 @@ import casadi as ca
 from twinlift.assembly.assembly import EULER, XYZ
 from twinlift.control.allocation import Allocator, Demand
 from twinlift.control.cascade import landing, position
-from twinlift.control.cascade.air_data import ramp
 from twinlift.control.cascade.airframe import Airframe
 from twinlift.control.cascade.angles import bearing, wrap_pi
 from twinlift.control.cascade.attitude import AttitudeController, attitude_error
@@ -26,7 +25,8 @@ from twinlift.control.law import Law
 from twinlift.control.reference import ReferenceModel
 from twinlift.errors import InputError
 from twinlift.kernel import Expr, column
-from twinlift.mechanics.rotation import Z, about, clamp, from_euler, rotation_matrix
+from twinlift.kernel.curves import clamp, ramp
+from twinlift.mechanics.rotation import Z, about, from_euler, rotation_matrix
 from twinlift.plant.equilibrium import Equilibrium, Flying
 
 _MIN_LIFT_OVER_WEIGHT = 0.45

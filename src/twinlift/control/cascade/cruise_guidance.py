@@ -4,7 +4,7 @@ import math
 
 import casadi as ca
 
-from twinlift.control.cascade.air_data import SPEED_FLOOR, AirData, ramp
+from twinlift.control.cascade.air_data import SPEED_FLOOR, AirData
 from twinlift.control.cascade.angles import bearing, to_right, wind_triangle
 from twinlift.control.cascade.hover_law import Guidance
 from twinlift.control.cascade.planned_conversion import PlannedConversion
@@ -16,7 +16,8 @@ from twinlift.control.gains import cross_2d, limit_norm
 from twinlift.control.law import Law
 from twinlift.control.reference import Reference, ReferenceModel
 from twinlift.kernel import Expr
-from twinlift.mechanics.rotation import clamp, norm
+from twinlift.kernel.curves import clamp, ramp
+from twinlift.mechanics.rotation import norm
 from twinlift.plant.equilibrium import Flying
 
 MIN_GROUND_SPEED = 1.0

@@ -5,10 +5,10 @@ Each limit has a weight from 0 to 1, and is divided by it, so that it comes in s
 
 import casadi as ca
 
-from twinlift.control.cascade.air_data import ramp
 from twinlift.control.gains import low_pass
 from twinlift.control.law import Law
 from twinlift.kernel import Expr
+from twinlift.kernel.curves import ramp
 
 _STRAIN = 0.15, 0.3
 """In g: the backward push of rotors that begin to strain against a tail, and of ones that do."""

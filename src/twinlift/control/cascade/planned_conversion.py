@@ -8,7 +8,7 @@ from typing import Annotated
 import casadi as ca
 import numpy as np
 
-from twinlift.control.cascade.schedule import TrimSchedule, piecewise_linear
+from twinlift.control.cascade.schedule import TrimSchedule, tabulated
 from twinlift.control.gains import low_pass
 from twinlift.control.law import Law
 from twinlift.control.open_loop import Commands, read_commands
@@ -16,7 +16,7 @@ from twinlift.control.reference import Reference
 from twinlift.errors import InputError
 from twinlift.kernel import Expr, is_symbolic
 from twinlift.kernel.arrays import running_integral
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 from twinlift.schema import Angle, Quantity, Table, Time, key
 
 KEY = "control.transition.schedule"
@@ -76,7 +76,7 @@ class PlannedConversion:
         self._clock = law.state("plan.time", unit="s")
         self._flying = law.state("plan.flying")
         self.share = low_pass(law, "plan.share", self._flying, _FADE)
-        now = piecewise_linear(self._clock, times, rows)
+        now = tabulated(self._clock, times, rows)
         self._speed, self.pitch, self._acceleration, self.commands = now[0], now[1], now[4], now[7:]
         self._height, self.climb, self.acceleration, self.pull_up, self.pitch_rate = ca.vertsplit(
             self.share * now[2:7]
@@ -90,8 +90,7 @@ class PlannedConversion:
         """
         law, times = self._law, self._times[:, None]
         earliest, latest = (
-            piecewise_linear(airspeed + slip, self._speeds, times)
-            for slip in (-self._slip, self._slip)
+            tabulated(airspeed + slip, self._speeds, times) for slip in (-self._slip, self._slip)
         )
         # A slower cruise than the plan's is approached by the ordinary law.
         arrived = self._speed + 4 * _FADE * self._acceleration >= wanted
@@ -103,7 +102,7 @@ class PlannedConversion:
         law.update(self._flying, flying)
         running = clamp(self._clock + law.period, earliest, latest)
         waiting = ca.if_else(
-            self.share < 0.01, piecewise_linear(airspeed, self._speeds, times), self._clock
+            self.share < 0.01, tabulated(airspeed, self._speeds, times), self._clock
         )
         law.update(self._clock, ca.if_else(flying, running, waiting))
 

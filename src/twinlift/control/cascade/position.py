@@ -14,7 +14,7 @@ from twinlift.control.gains import (
 from twinlift.control.law import Law
 from twinlift.control.reference import Reference, ReferenceModel
 from twinlift.kernel import Expr
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 from twinlift.schema import Table, key
 
 HORIZONTAL, VERTICAL = NED[:2], NED[2:]

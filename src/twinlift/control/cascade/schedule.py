@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
 import casadi as ca
 import numpy as np
@@ -17,7 +17,8 @@ from numpy.typing import ArrayLike
 from twinlift.assembly import CommandRole
 from twinlift.control.cascade.airframe import Airframe
 from twinlift.kernel import Array, Expr, column, evaluate
-from twinlift.mechanics.rotation import ORIGIN, clamp, vector
+from twinlift.kernel.curves import piecewise_linear
+from twinlift.mechanics.rotation import ORIGIN, vector
 from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.keeping import kept
 from twinlift.plant.trim import trim_problem
@@ -177,17 +178,14 @@ class TrimSchedule:
 
     def interpolate(self, speed: Expr, rows: Sequence[Sequence[float]]) -> Expr:
         """Interpolate linearly between the trims, and hold the end values beyond them."""
-        return piecewise_linear(speed, list(self.trims), rows)
+        return tabulated(speed, list(self.trims), rows)
 
 
-def piecewise_linear(x: Expr, places: ArrayLike, rows: ArrayLike) -> Expr:
+def tabulated(x: Expr, places: ArrayLike, rows: ArrayLike) -> Expr:
     """Interpolate between rows, each of which holds at its place, and hold the ends beyond them."""
-    pairs = zip(np.asarray(places).tolist(), np.asarray(rows).round(9), strict=True)
-    knots = sorted(pairs, key=lambda knot: knot[0])
-    value = vector(knots[0][1].tolist())
-    for (start, before), (end, after) in pairwise(knots):
-        value += (clamp(x, start, end) - start) * ca.DM((after - before) / (end - start))
-    return value
+    order, table = np.argsort(places, kind="stable"), np.asarray(rows).round(9)
+    columns = [ca.DM(table[i]) for i in order]
+    return vector(ca.SX(piecewise_linear(x, np.asarray(places)[order].tolist(), columns)))
 
 
 @kept

@@ -5,12 +5,13 @@ import math
 import casadi as ca
 
 from twinlift.control.allocation import Bounds
-from twinlift.control.cascade.air_data import AirData, ramp
+from twinlift.control.cascade.air_data import AirData
 from twinlift.control.cascade.effectiveness import Effectiveness
 from twinlift.control.cascade.energy import IDLE_THRUST
 from twinlift.control.cascade.schedule import TrimSchedule
 from twinlift.control.law import Law
 from twinlift.kernel import Expr
+from twinlift.kernel.curves import ramp
 
 _MIN_ROTOR_SHARE = 0.3
 """Of the weight. It bounds the gain from a demanded acceleration to the tilt of slow nacelles."""

@@ -11,7 +11,7 @@ from functools import partial
 import casadi as ca
 
 from twinlift.control.cascade import descent
-from twinlift.control.cascade.air_data import AirData, ramp
+from twinlift.control.cascade.air_data import AirData
 from twinlift.control.cascade.angles import fast_atan2
 from twinlift.control.cascade.cruise_guidance import CruiseGuidance, hovers
 from twinlift.control.cascade.energy import climb_limits
@@ -29,7 +29,8 @@ from twinlift.control.gains import low_pass
 from twinlift.control.law import Law
 from twinlift.control.reference import Reference, ReferenceModel
 from twinlift.kernel import Expr, column
-from twinlift.mechanics.rotation import ORIGIN, clamp, norm, vector
+from twinlift.kernel.curves import clamp, ramp
+from twinlift.mechanics.rotation import ORIGIN, norm, vector
 from twinlift.plant.equilibrium import Equilibrium
 
 _MIN_LOAD_FACTOR = 0.4

@@ -7,12 +7,13 @@ import math
 
 import casadi as ca
 
-from twinlift.control.cascade.air_data import SPEED_FLOOR, AirData, ramp
+from twinlift.control.cascade.air_data import SPEED_FLOOR, AirData
 from twinlift.control.cascade.angles import bearing, fast_atan2, wrap_pi
 from twinlift.control.cascade.transition import TransitionGains
 from twinlift.control.gains import HALF_TURN_BIAS, clip_along, cross_2d
 from twinlift.control.law import Law
 from twinlift.kernel import Expr
+from twinlift.kernel.curves import ramp
 from twinlift.mechanics.rotation import norm
 
 _CLEAR_OFFSET = math.radians(45)

@@ -7,8 +7,8 @@ import casadi as ca
 from twinlift.assembly import Command, CommandRole, Role
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Block
+from twinlift.kernel.curves import clamp
 from twinlift.kernel.delay import delayed, line_length
-from twinlift.mechanics.rotation import clamp
 from twinlift.plant.vehicle import Values, Vehicle
 
 _MOST_SUBSTEPS = 8

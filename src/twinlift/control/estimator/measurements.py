@@ -13,7 +13,8 @@ from twinlift.control.estimator.aiding import Gate, Samples
 from twinlift.control.estimator.kalman import any_of, squared
 from twinlift.control.estimator.navigation import WIDE, Navigation
 from twinlift.kernel import Expr, column
-from twinlift.mechanics.rotation import clamp, conjugate, cross, multiply, rotation_matrix, vector
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import conjugate, cross, multiply, rotation_matrix, vector
 from twinlift.parts.sensors.base import DRIFT_TIME
 from twinlift.parts.sensors.inertial import Magnetometer
 from twinlift.parts.sensors.position import Barometer, MotionCapture, Position, Rangefinder

@@ -13,7 +13,8 @@ from twinlift.control.estimator.force_model import ForceModel
 from twinlift.control.estimator.kalman import ErrorFilter, squared
 from twinlift.control.estimator.navigation import Navigation
 from twinlift.kernel import Expr, column
-from twinlift.mechanics.rotation import X, clamp, norm, vector
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import X, norm, vector
 
 _LEVEL = NED[:2]
 _FIRST_WIND, _UNPROVEN_WIND = 5.0, 3.0

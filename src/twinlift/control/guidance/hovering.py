@@ -8,7 +8,8 @@ from twinlift.control.guidance.reference import WIDEST, Reference, direction_of
 from twinlift.control.guidance.steering import triangle
 from twinlift.control.guidance.tables import Kind
 from twinlift.kernel import column
-from twinlift.mechanics.rotation import clamp, norm
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import norm
 
 _SLOWEST_CLIMB = 0.3
 """As a share of the planned rate."""

@@ -9,7 +9,7 @@ from twinlift.control.cascade.landing import BLIND_SPEED
 from twinlift.control.guidance.reference import Reference, direction_of
 from twinlift.control.guidance.tables import Kind
 from twinlift.kernel import Expr, column
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 
 _GLIDE_SPEED, _GLIDE_SLOPE = 1.15, 0.2
 """Of a descent on the wing: its airspeed over the wing-borne one, and its slope."""

@@ -11,7 +11,8 @@ from twinlift.control.guidance.reference import Reference
 from twinlift.control.guidance.steering import Steering, triangle
 from twinlift.control.guidance.tables import Kind
 from twinlift.kernel import column
-from twinlift.mechanics.rotation import clamp, norm
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import norm
 
 
 def steer(ref: Reference, orbits: bool) -> None:

@@ -17,7 +17,8 @@ from twinlift.control.guidance.navigation import FLOOR, Navigation
 from twinlift.control.guidance.tables import Kind, Segment
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Block
-from twinlift.mechanics.rotation import clamp, norm
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import norm
 
 LAG = 0.2
 """In seconds: the time constant with which the reference takes up a velocity."""

@@ -20,7 +20,7 @@ from twinlift.control.cascade.angles import (
 from twinlift.control.gains import cross_2d, limit_norm
 from twinlift.kernel import Expr
 from twinlift.kernel.block import Block
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 
 FREQUENCY, _DAMPING = 0.55, 0.85
 """Of the loop near the line, in rad/s."""

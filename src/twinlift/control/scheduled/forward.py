@@ -22,7 +22,8 @@ from twinlift.control.scheduled.design import CHANGE, ROLLING, TURN, Design
 from twinlift.control.scheduled.regulator import Regulator
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Event
-from twinlift.mechanics.rotation import clamp, norm
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import norm
 from twinlift.plant.mean_model import YAW, MeanModel
 from twinlift.plant.vehicle import Vehicle
 

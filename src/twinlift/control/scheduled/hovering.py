@@ -27,7 +27,8 @@ from twinlift.control.reference import ReferenceModel
 from twinlift.control.scheduled.design import CHANGE, TURN, Design
 from twinlift.control.scheduled.regulator import Regulator
 from twinlift.kernel import Expr, column
-from twinlift.mechanics.rotation import clamp, norm
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import norm
 from twinlift.plant.equilibrium import Flying
 from twinlift.plant.mean_model import RATE, TILT, YAW, MeanModel
 from twinlift.plant.vehicle import Vehicle

@@ -16,7 +16,8 @@ from twinlift.control.scheduled.closed_loop import closed_loop
 from twinlift.control.scheduled.design import Design
 from twinlift.control.scheduled.ripple import without_ripple
 from twinlift.kernel import Array, Expr, column
-from twinlift.mechanics.rotation import clamp, norm, rotation_matrix
+from twinlift.kernel.curves import clamp, linear_weights
+from twinlift.mechanics.rotation import norm, rotation_matrix
 from twinlift.plant.mean_model import RATE, TILT, VELOCITY, YAW
 from twinlift.plant.vehicle import Vehicle
 
@@ -71,11 +72,7 @@ class Regulator:
         """Over the ground, in world axes."""
 
     def _schedule(self, airspeed: Expr) -> None:
-        speeds = np.array([design.model.airspeed for design in self._designs])
-        passed = [
-            clamp((airspeed - speeds[i]) / gap, 0, 1) for i, gap in enumerate(np.diff(speeds))
-        ]
-        self._shares = [a - b for a, b in zip([1, *passed], [*passed, 0], strict=True)]
+        self._shares = linear_weights(airspeed, [float(d.model.airspeed) for d in self._designs])
         self.trim = self.blend(lambda d: d.trim)
         self._trim_motion = self.blend(lambda d: d.model.motion)
 

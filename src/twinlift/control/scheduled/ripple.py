@@ -11,7 +11,8 @@ import casadi as ca
 
 from twinlift.control.law import Law
 from twinlift.kernel import Expr
-from twinlift.mechanics.rotation import clamp, nearest_turn
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import nearest_turn
 
 _WIDTH = 0.3
 """Of each notch, as a share of the beat's frequency."""

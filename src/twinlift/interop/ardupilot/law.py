@@ -9,8 +9,8 @@ from twinlift.interop.ardupilot.frames import MILLIONTHS
 from twinlift.interop.ardupilot.layout import Layout
 from twinlift.interop.ardupilot.outputs import Calibration
 from twinlift.kernel import Expr, Struct, column
+from twinlift.kernel.curves import piecewise_linear
 from twinlift.mechanics.rotation import X, Z, cross, vector
-from twinlift.parts.pwm import interpolated
 from twinlift.plant.vehicle import Vehicle
 from twinlift.schema import Quantity, Vector
 from twinlift.sim.tick import COMPLETED
@@ -39,7 +39,7 @@ class FirmwareLaw(Law):
             pulse = self.answers.add(output.command)
             # Without pulses a motor stops, and a servo stays where it is.
             off = calibration.values[0] if output in layout.motors else vehicle.u[output.command]
-            asked = interpolated(pulse, calibration.pulses, calibration.values)
+            asked = piecewise_linear(pulse, calibration.pulses, calibration.values)
             self.commands[output.command] = ca.if_else(pulse > 0, asked, off)
             self.signal(f"pulse.{output.command}", "s", 1e-6 * pulse)
         self.signal(MAY_LAND, "", self.answers.add("may_land"))

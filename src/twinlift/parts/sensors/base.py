@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from twinlift.assembly import Assembly
 from twinlift.assembly.sensor import Names, Sampler, Sensor
 from twinlift.kernel import Expr
+from twinlift.kernel.curves import clamp
 from twinlift.kernel.partials import rounded
-from twinlift.mechanics.rotation import clamp
 
 NOISE = "Standard deviation of each sample"
 RANDOM_BIAS = "Standard deviation of a further bias, which is drawn from the run's seed"

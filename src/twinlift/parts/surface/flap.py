@@ -7,7 +7,7 @@ import casadi as ca
 from twinlift.aero.aerofoil import Increments, flap_derivatives
 from twinlift.assembly.servo import Servo
 from twinlift.kernel import Expr
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import ramp, smoothstep
 from twinlift.schema import Pair, Quantity, Range, Share, Table, key
 
 _SATURATION = 0.36
@@ -59,5 +59,4 @@ class Flap(Hinged):
         if self.retract is None:
             return self.deflection
         slow, fast = self.retract
-        down = clamp((fast - airspeed) / (fast - slow), 0, 1)
-        return self.deflection * down**2 * (3 - 2 * down)
+        return self.deflection * smoothstep(ramp(airspeed, fast, slow))

@@ -11,7 +11,7 @@ import numpy as np
 
 from twinlift.assembly import Assembly
 from twinlift.kernel import Expr, column
-from twinlift.mechanics.rotation import clamp
+from twinlift.kernel.curves import clamp
 from twinlift.parts.wing.surface import Surface
 from twinlift.parts.wing.wake import Wakes
 

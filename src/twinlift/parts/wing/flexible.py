@@ -9,13 +9,15 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 import casadi as ca
+import numpy as np
 
 from twinlift.aero import strips
 from twinlift.assembly import Assembly, Phase, Steps
 from twinlift.kernel import Expr
+from twinlift.kernel.curves import clamp, piecewise_linear
 from twinlift.mechanics import tree
 from twinlift.mechanics.link import Joint, Link
-from twinlift.mechanics.rotation import ORIGIN, clamp, vector
+from twinlift.mechanics.rotation import ORIGIN, vector
 from twinlift.mechanics.springs import quickest_time
 from twinlift.parts.wing.mover import Mover, effective_inertia, followers
 from twinlift.parts.wing.prescribed import Prescribed
@@ -95,9 +97,8 @@ class Twisting(Table):
         assert twist
 
         def profile(station: Expr) -> Expr:
-            steps = (station - outline.root_offset) / outline.length * (len(self.shape) - 1)
-            rises = (b - a for a, b in zip(self.shape, self.shape[1:], strict=False))
-            return self.shape[0] + sum(r * clamp(steps - i, 0, 1) for i, r in enumerate(rises))
+            along = (station - outline.root_offset) / outline.length
+            return piecewise_linear(along, np.linspace(0, 1, len(self.shape)).tolist(), self.shape)
 
         stations = ca.vertsplit(outline.length * strips.cut(outline, count)[0])
         shares, panels = tuple(map(profile, stations)), []

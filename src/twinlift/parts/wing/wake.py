@@ -6,8 +6,9 @@ from functools import cached_property
 import casadi as ca
 
 from twinlift.kernel import Expr
+from twinlift.kernel.curves import clamp, ramp
 from twinlift.mechanics.link import Joint, Link
-from twinlift.mechanics.rotation import ORIGIN, about, clamp, norm, vector
+from twinlift.mechanics.rotation import ORIGIN, about, norm, vector
 from twinlift.parts.wing.surface import Surface
 
 _JOINED, _APART = 0.5, 1.0
@@ -117,6 +118,6 @@ class Wakes(dict[str, Wake]):
                 partner.root_offset
             )
             gap = norm(between / wing.length, 1e-9)
-            joined = self.opposite(name, other) * clamp((_APART - gap) / (_APART - _JOINED), 0, 1)
+            joined = self.opposite(name, other) * ramp(gap, _APART, _JOINED)
             most = ca.fmax(most, joined * (gap + partner.length / wing.length))
         return 1 + most

@@ -9,6 +9,7 @@ import numpy as np
 
 from twinlift.errors import InputError, suggestion
 from twinlift.kernel import Array
+from twinlift.mechanics.rotation import euler_angles, rotation_rows
 from twinlift.readers.logs.log import Log, Samples
 from twinlift.readers.logs.source import Source
 from twinlift.readers.logs.store import ColumnStore
@@ -136,11 +137,7 @@ def attitude(time: Array, q_WB: Array, origin: str) -> dict[str, Channel]:
     """Both of our forms, from rows of quaternions with the scalar first. Zeros are a gap."""
     size = np.linalg.norm(q_WB, axis=1)
     w, x, y, z = q_WB.T / np.where(np.isfinite(size) & (size > 0.5), size, np.nan)
-    angles = (
-        np.arctan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y)),
-        np.arcsin(np.clip(2 * (w * y - x * z), -1, 1)),
-        np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)),
-    )
+    angles = np.where(np.isnan(w), np.nan, euler_angles(rotation_rows(w, x, y, z), np))
     parts = [Channel(time, values, None, origin) for values in (w, x, y, z, *angles)]
     return vector("attitude", "wxyz", parts[:4], "") | vector("euler", EULER, parts[4:], "rad")
 

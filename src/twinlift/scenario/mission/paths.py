@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from twinlift.kernel import Array
+from twinlift.kernel.curves import smoothstep
 from twinlift.scenario.mission.trajectory import spline_of
 from twinlift.schema import File, Length, Quantity, Speed, Table, Triple, Vector, key, require
 
@@ -116,7 +117,7 @@ class Circle(Table):
         def path(t: Array) -> Array:
             s = np.minimum(t / ramp, 1)
             theta = rate * (ramp * s**3 * (1 - s / 2) + np.maximum(t - ramp, 0))
-            theta_dot = (rate * s**2 * (3 - 2 * s))[:, None]
+            theta_dot = (rate * smoothstep(s))[:, None]
             theta_ddot = (rate / ramp * 6 * s * (1 - s))[:, None]
             p, tangent, second_derivative = (derivative(theta, order) for order in range(3))
             acceleration = second_derivative * theta_dot**2 + tangent * theta_ddot

@@ -12,9 +12,11 @@ from dataclasses import dataclass
 import casadi as ca
 
 from twinlift.assembly.assembly import NED
+from twinlift.control.cascade.angles import wind_triangle
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Block, Rate
-from twinlift.mechanics.rotation import clamp, vector
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import vector
 from twinlift.plant.vehicle import Vehicle
 from twinlift.scenario.requirements import Bounds
 from twinlift.sim.tick import Tick
@@ -304,8 +306,7 @@ def ground_velocity(block: Block, vehicle: Vehicle, wind: Expr) -> Expr:
     if not vehicle.fixed_wings:
         return velocity
     speed = ca.fmax(ca.norm_2(velocity[:2]), 1e-9)
-    north, east = ca.vertsplit(velocity[:2] / speed)
-    tailwind, crosswind = north * wind[0] + east * wind[1], north * wind[1] - east * wind[0]
-    along = ca.fmax(tailwind + ca.sqrt(ca.fmax(speed**2 - crosswind**2, 0)), 0)
-    cruising = column([along * north, along * east, velocity[2]])
+    course = velocity[:2] / speed
+    along = ca.fmax(wind_triangle(course, speed, wind[:2]).ground_speed, 0)
+    cruising = column([along * course, velocity[2]])
     return ca.if_else(block.wanted("holds_airspeed"), cruising, velocity)

@@ -13,7 +13,8 @@ import casadi as ca
 from twinlift.errors import InputError, blaming, suggestion
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Block, Rate, Signal
-from twinlift.mechanics.rotation import clamp, nearest_turn
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import nearest_turn
 from twinlift.scenario.metrics import Metric, name_taken
 from twinlift.schema import Quantity
 from twinlift.sim.tick import SLICES, Tick

@@ -6,7 +6,8 @@ from twinlift.assembly import Role
 from twinlift.assembly.assembly import NED, XYZ
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Block, Rate, entries
-from twinlift.mechanics.rotation import clamp, rotation_matrix
+from twinlift.kernel.curves import clamp
+from twinlift.mechanics.rotation import rotation_matrix
 from twinlift.sim.loop import Loop
 from twinlift.sim.plan import Plan
 
