@@ -107,12 +107,12 @@ def test_hover_pid_hovers_resolved_and_averaged_wings_with_its_default_gains(nam
 
 def test_hover_pid_keeps_within_its_limits():
     limits = {
-        "control.frequency_range": ["30 Hz", "39 Hz"],
+        "control.frequency_range": ["30 Hz", "40 Hz"],
         "control.attitude.gimbal_limit": "2 deg",
     }
     far = {"mission": [{"at": 0, "position": [5, 0, -5]}], "run.duration": 0.3}
     flight = fly("flapper-averaged", PID | far | limits)
-    assert flight["command.wingbeat.frequency"].max() == pytest.approx(39)
+    assert flight["command.wingbeat.frequency"].max() == pytest.approx(40)
     assert flight["command.gimbal.pitch"].min() == pytest.approx(math.radians(-2))
 
 
