@@ -82,8 +82,8 @@ class PeriodicTrim(TrimProblem):
             lambda z: self._jacobian(tuple(z), tuple(condition), central).copy(),
         )
 
-    def nearby_equations(self, condition: Array) -> Residuals:
-        """Forward differences take half as many beats, and are enough to follow a trim."""
+    def rough_equations(self, condition: Array) -> Residuals:
+        """Forward differences take half as many beats, and are enough to approach a trim."""
         return self.equations(condition, central=False)
 
     def family(

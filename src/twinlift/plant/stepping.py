@@ -8,6 +8,7 @@ import numpy as np
 
 from twinlift.assembly.declarations import TimeScale
 from twinlift.kernel import column
+from twinlift.plant.keeping import kept
 from twinlift.plant.vehicle import Values, Vehicle
 
 
@@ -17,6 +18,11 @@ class StepBound:
     scale: TimeScale | None
 
 
+@kept
+def _times(vehicle: Vehicle) -> ca.Function:
+    return vehicle.function(column(t for s in vehicle.time_scales for t in (s.longest, s.accurate)))
+
+
 def step_bounds(
     vehicle: Vehicle, points: Sequence[tuple[Values, Values]]
 ) -> tuple[StepBound, StepBound]:
@@ -24,7 +30,7 @@ def step_bounds(
     scales = vehicle.time_scales
     if not scales:
         return StepBound(np.inf, None), StepBound(np.inf, None)
-    times = vehicle.function(column(ca.horzcat(s.longest, s.accurate).T for s in scales))
+    times = _times(vehicle)
     values = [times(vehicle.x.pack(x), vehicle.u.pack(u)).full().reshape(-1, 2) for x, u in points]
     longest, accurate = (
         StepBound(float(seconds.min()), scales[int(seconds.argmin())])

@@ -75,8 +75,8 @@ class TrimProblem:
         """The residuals as functions of `z`, at a position, velocity, heading and acceleration."""
         raise NotImplementedError
 
-    def nearby_equations(self, condition: Array) -> Residuals:
-        """The same for a search that starts near its end, whose Jacobian may be rough."""
+    def rough_equations(self, condition: Array) -> Residuals:
+        """The same, for a search that need only come close, so that its Jacobian may be rough."""
         return self.equations(condition)
 
     def settled(self, z: Array, condition: Array) -> Array:
@@ -98,9 +98,9 @@ class TrimProblem:
 
     def _solve(self, flying: Flying, near: Sequence[float], relaxed: Sequence[str]) -> Equilibrium:
         condition, (low, high) = condition_of(flying), self._bounds(flying, relaxed)
-        equations = self.equations(condition)
+        equations, rough = self.equations(condition), self.rough_equations(condition)
         penalty = _REGULARISATION * np.eye(len(self.names))[: self._state_start]
-        preferred = equations.extended(penalty, self._preferred)
+        preferred = rough.extended(penalty, self._preferred)
 
         dead_ends, misses = list[Array](), list[tuple[Array, Array]]()
         for guess in self._guesses(condition, near):
@@ -117,14 +117,14 @@ class TrimProblem:
         best, least, weights = low, np.inf, np.full_like(left, _FORCE_WEIGHT)
         weights[3:6], weights[6:] = 1, 10 * _FORCE_WEIGHT
         for z, _ in misses:
-            z = minimise(equations.weighted(weights), z, low, high, self.max_iterations[2])
+            z = minimise(rough.weighted(weights), z, low, high, self.max_iterations[2])
             if not (cost := float(np.linalg.norm(weights * equations.value(z)))) >= least:
                 best, least = z, cost
         return self.equilibrium(flying, best)
 
     def continue_from(self, flying: Flying, near: Equilibrium) -> Equilibrium:
         """Search only next to `near`. This is quick, even where there is no trim."""
-        problem, z = self.nearby_equations(condition_of(flying)), self.unknowns(near)
+        problem, z = self.rough_equations(condition_of(flying)), self.unknowns(near)
         low, high = self._bounds(flying)
         z = minimise(problem, z, low, high, self.max_iterations[0], self.tolerance / 10)
         return self.equilibrium(flying, z)

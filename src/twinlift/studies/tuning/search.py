@@ -23,10 +23,12 @@ _FIRST_STEP = 2.5
 """In the logarithm. It is long, so that the margins and not caution limit the first steps."""
 _TOLERANCE = 2e-3
 """The search ends when a step removes less than this share of the error that feedback could."""
+_PATIENCE = 8
+"""It also ends when so many trials together gain no more. A line search on a rough cost goes on."""
 
 
 class _Spent(Exception):
-    """No evaluations are left."""
+    """No evaluations are left, or more would gain nothing."""
 
 
 def best_gains(
@@ -53,6 +55,9 @@ def best_gains(
 
     @cache
     def trial(point: tuple[float, ...]) -> tuple[float, Array]:
+        costs = list(tried.values())
+        if min(costs[:-_PATIENCE], default=math.inf) < min(costs, default=0) + _TOLERANCE:
+            raise _Spent
         spend(1)
         change = np.log((gains := np.array(point)) / start)
         (true, smooth), slack = cost(gains), stability.slack(gains)
