@@ -13,9 +13,12 @@ resource = pytest.importorskip("resource", reason="file sizes can be limited onl
 
 
 def with_room_for(size, *arguments):
-    """Run a command that can write no file larger than this."""
+    """Run a command that can write no file larger than this.
+
+    It must write no byte code, which Python would leave cut short for every later process.
+    """
     result = subprocess.run(
-        [sys.executable, "-m", "twinlift", *arguments],
+        [sys.executable, "-B", "-m", "twinlift", *arguments],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
         capture_output=True,
         text=True,
