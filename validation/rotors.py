@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import casadi as ca
 import numpy as np
 from scipy.optimize import brentq, fsolve
 
 from twinlift.aero.atmosphere import SEA_LEVEL_DENSITY as DENSITY
 from twinlift.aero.atmosphere import SPEED_OF_SOUND
 from twinlift.kernel import Array, column
+from twinlift.kernel.struct import Evaluator
 from twinlift.scenario.document import Document
 from twinlift.scenario.scenario import Scenario
 from validation.data_sets import DATA
@@ -48,7 +48,8 @@ class Tunnel:
         outputs = [vehicle.signals[f"rotors.a.{name}"].value for name in self.names]
         self.names += ["moment.x", "moment.y"]
         self._outputs = vehicle.function(column([*outputs, vehicle.loads[0].torque[:2]]))
-        self._rate = vehicle.function(vehicle.states["rotors.a.lagging_inflow"].derivative)
+        rate = vehicle.ideal(vehicle.states["rotors.a.lagging_inflow"].derivative)
+        self._rate = Evaluator([vehicle.x.symbols, vehicle.u.symbols], rate)
 
     def __call__(
         self, speed: float, climb: float = 0.0, edgewise: float = 0.0, **states: float
@@ -59,11 +60,11 @@ class Tunnel:
             f"rotors.a.{n}" if n in self.PITCHES else f"rate.{n}": v for n, v in states.items()
         }
         x = self.vehicle.x.pack(state | {"rotors.a.speed": speed})
-        u, index = ca.DM(len(self.vehicle.u), 1), self.vehicle.x.index("rotors.a.lagging_inflow")
+        u, index = np.zeros(len(self.vehicle.u)), self.vehicle.x.index("rotors.a.lagging_inflow")
 
         def rate(induced: float) -> float:
             x[index] = induced
-            return float(self._rate(x, u))
+            return self._rate(x, u).item()
 
         x[index] = brentq(rate, -200, 200, xtol=1e-12)
         return dict(zip(self.names, self._outputs(x, u).elements(), strict=True))
