@@ -5,11 +5,7 @@ from dataclasses import dataclass
 
 import casadi as ca
 
-from twinlift.control.gains import (
-    clip_along,
-    lag_step,
-    limit_norm,
-)
+from twinlift.control.gains import clip_along, lag_step, limit_norm
 from twinlift.control.law import Law
 from twinlift.kernel import Expr, column
 from twinlift.mechanics.rotation import norm

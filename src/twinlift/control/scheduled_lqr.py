@@ -13,10 +13,7 @@ from twinlift.assembly.assembly import EULER
 from twinlift.control import Law
 from twinlift.control.cascade import Cascade, PositionLoop, RateLoop
 from twinlift.control.design import OperatingPoint, lqr, operating_points
-from twinlift.control.gains import (
-    lag_step,
-    low_pass,
-)
+from twinlift.control.gains import lag_step, low_pass
 from twinlift.kernel import Array, Expr
 from twinlift.kernel.curves import clamp
 from twinlift.schema import Positive, Table, key

@@ -21,13 +21,7 @@ from twinlift.control.beat_design import LqrDesign, Tolerances
 from twinlift.control.beat_regulator import HEADING, HEADING_AXES, POSITION, READINGS, tilt_and_nose
 from twinlift.control.cascade.angles import unit
 from twinlift.control.envelope import Envelope, Limit, top_speed_event
-from twinlift.control.gains import (
-    HALF_TURN_BIAS,
-    Acceleration,
-    Speed,
-    cross_2d,
-    limit_norm,
-)
+from twinlift.control.gains import HALF_TURN_BIAS, Acceleration, Speed, cross_2d, limit_norm
 from twinlift.control.law import Law
 from twinlift.control.once_a_beat import WingbeatController, WingbeatLaw, heading_matrix
 from twinlift.control.reference import Reference, ReferenceModel

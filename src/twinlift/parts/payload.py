@@ -150,11 +150,9 @@ class Payload(Part):
             vehicle.signal(f"{name}.attached", "", attached)
             # The autopilot works the release, so it needs no sensor to know of it.
             vehicle.sensed[f"{name}.attached"] = attached
-            message, times = (
-                f"{name} was released.",
-                (self.release_at,) if self.release_at is not None else (),
-            )
-            vehicle.events.append(Event("release", message, 1 - attached, name, times=times))
+            times = () if self.release_at is None else (self.release_at,)
+            event = Event("release", f"{name} was released.", 1 - attached, name, times=times)
+            vehicle.events.append(event)
         return let_go, attached
 
     def _states(self, name: str, vehicle: Assembly) -> tuple[Expr, Expr]:

@@ -18,11 +18,7 @@ from twinlift.scenario.metrics import Metric, metrics_of
 from twinlift.scenario.mission import Leg
 from twinlift.scenario.mission.legs import check_order, with_start_times
 from twinlift.scenario.named_parts import NamedParts
-from twinlift.scenario.perturbations import (
-    perturbations,
-    separated,
-    without_perturbations,
-)
+from twinlift.scenario.perturbations import perturbations, separated, without_perturbations
 from twinlift.scenario.requirements import Bounds, Requirement
 from twinlift.scenario.settings import Initial, Run
 from twinlift.schema import Table, require, validate

@@ -5,10 +5,7 @@ import casadi as ca
 from twinlift.assembly.assembly import NED, XYZ
 from twinlift.control.cascade.position import HORIZONTAL
 from twinlift.control.cascade.transition import TransitionGains
-from twinlift.control.gains import (
-    is_valid,
-    low_pass,
-)
+from twinlift.control.gains import is_valid, low_pass
 from twinlift.control.law import Law
 from twinlift.kernel.curves import ramp
 from twinlift.mechanics.rotation import norm, rotation_matrix

@@ -4,9 +4,7 @@ import casadi as ca
 
 from twinlift.assembly import CommandRole
 from twinlift.control.cascade.airframe import Airframe
-from twinlift.control.gains import (
-    countdown,
-)
+from twinlift.control.gains import countdown
 from twinlift.control.law import Law
 from twinlift.kernel import Expr, column, gated
 from twinlift.mechanics.rotation import ORIGIN, vector

@@ -3,9 +3,7 @@
 import casadi as ca
 
 from twinlift.control.cascade.position import HORIZONTAL
-from twinlift.control.gains import (
-    is_valid,
-)
+from twinlift.control.gains import is_valid
 from twinlift.control.law import Law
 from twinlift.kernel import Expr
 from twinlift.mechanics.rotation import norm

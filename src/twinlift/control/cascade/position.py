@@ -4,13 +4,7 @@ import casadi as ca
 
 from twinlift.assembly.assembly import NED
 from twinlift.control.cascade.airframe import Airframe
-from twinlift.control.gains import (
-    Acceleration,
-    Gain,
-    GainOrZero,
-    IntegralGain,
-    Speed,
-)
+from twinlift.control.gains import Acceleration, Gain, GainOrZero, IntegralGain, Speed
 from twinlift.control.law import Law
 from twinlift.control.reference import Reference, ReferenceModel
 from twinlift.kernel import Expr

@@ -4,9 +4,7 @@ from collections.abc import Iterable
 
 import casadi as ca
 
-from twinlift.control.gains import (
-    countdown,
-)
+from twinlift.control.gains import countdown
 from twinlift.kernel import Expr, column, gated
 from twinlift.kernel.block import Block, entries
 

@@ -7,23 +7,13 @@ import casadi as ca
 
 from twinlift.assembly.assembly import NED
 from twinlift.control.cascade.angles import bearing, wrap_pi
-from twinlift.control.gains import (
-    is_valid,
-)
+from twinlift.control.gains import is_valid
 from twinlift.control.guidance.failsafe import Action, Failsafes, Watch
 from twinlift.control.guidance.inputs import add_test_input
 from twinlift.control.guidance.limits import Limits
 from twinlift.control.guidance.motion import Motion
 from twinlift.control.guidance.navigation import Navigation
-from twinlift.control.guidance.tables import (
-    LAND,
-    RETURN,
-    START,
-    Heading,
-    Kind,
-    LegRow,
-    Segment,
-)
+from twinlift.control.guidance.tables import LAND, RETURN, START, Heading, Kind, LegRow, Segment
 from twinlift.control.setpoints import GUIDED, SETPOINTS
 from twinlift.kernel import Expr
 from twinlift.kernel.block import Block, Rate

@@ -7,9 +7,7 @@ from typing import Annotated, Literal
 
 import casadi as ca
 
-from twinlift.control.gains import (
-    is_valid,
-)
+from twinlift.control.gains import is_valid
 from twinlift.control.guidance.limits import Limits
 from twinlift.control.guidance.navigation import FLOOR, Navigation
 from twinlift.control.guidance.reference import Degraded

@@ -9,13 +9,7 @@ import numpy as np
 from twinlift.assembly.assembly import NED, XYZ
 from twinlift.control.cascade.angles import bearing, wrap_pi
 from twinlift.control.envelope import Cruising, Envelope, Limit, top_speed_event
-from twinlift.control.gains import (
-    cross_2d,
-    has_landed,
-    limit_norm,
-    low_pass,
-    on_ground,
-)
+from twinlift.control.gains import cross_2d, has_landed, limit_norm, low_pass, on_ground
 from twinlift.control.guidance.steering import triangle
 from twinlift.control.law import Law
 from twinlift.control.scheduled.design import CHANGE, ROLLING, TURN, Design

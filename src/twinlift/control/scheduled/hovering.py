@@ -8,19 +8,9 @@ import numpy as np
 
 from twinlift.assembly import CommandRole
 from twinlift.assembly.assembly import EULER, NED
-from twinlift.control.cascade.angles import (
-    bearing,
-    fast_atan2,
-    unit,
-    wrap_pi,
-)
+from twinlift.control.cascade.angles import bearing, fast_atan2, unit, wrap_pi
 from twinlift.control.envelope import Envelope, Limit, top_speed_event
-from twinlift.control.gains import (
-    clip_along,
-    limit_norm,
-    low_pass,
-    on_ground,
-)
+from twinlift.control.gains import clip_along, limit_norm, low_pass, on_ground
 from twinlift.control.law import Law
 from twinlift.control.once_a_beat import heading_matrix
 from twinlift.control.reference import ReferenceModel

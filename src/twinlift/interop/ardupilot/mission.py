@@ -256,10 +256,8 @@ class FirmwareMission:
             self._stay(seconds)
 
     def _loiter(self, loiter: Loiter) -> None:
-        speed, side = (
-            loiter.airspeed or self.limits.usual_speed,
-            1 if loiter.turn == "right" else -1,
-        )
+        speed = loiter.airspeed or self.limits.usual_speed
+        side = 1 if loiter.turn == "right" else -1
         duration = loiter.duration or loiter.laps * math.tau * loiter.radius / speed
         if not self.limits.on_wing(speed):
             circle = Circle.model_construct(

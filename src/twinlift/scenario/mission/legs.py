@@ -9,14 +9,7 @@ from pydantic import BeforeValidator, PlainValidator
 from twinlift.control.open_loop import Commands
 from twinlift.errors import InputError, blaming
 from twinlift.scenario.mission.inputs import Chirp, Doublet, Ramp
-from twinlift.scenario.mission.paths import (
-    Circle,
-    FigureEight,
-    Land,
-    Place,
-    Trajectory,
-    Waypoints,
-)
+from twinlift.scenario.mission.paths import Circle, FigureEight, Land, Place, Trajectory, Waypoints
 from twinlift.scenario.mission.replay import Replay
 from twinlift.scenario.mission.routes import Loiter, PlanFile, Route
 from twinlift.schema import Quantity, Speed, Table, Time, Triple, Vector, key, require

@@ -14,15 +14,7 @@ import pyarrow.parquet as pq
 from twinlift import files
 from twinlift.errors import InputError
 from twinlift.sim.records.copies import Copies
-from twinlift.sim.records.folder import (
-    BATCH,
-    JOINED,
-    RUNS,
-    STUDY,
-    SUMMARY,
-    Folder,
-    remove_table,
-)
+from twinlift.sim.records.folder import BATCH, JOINED, RUNS, STUDY, SUMMARY, Folder, remove_table
 from twinlift.sim.records.record import REPORT
 from twinlift.studies.sweeps.stored import Stored
 from twinlift.studies.sweeps.study import Study
