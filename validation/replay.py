@@ -20,7 +20,7 @@ from twinlift.parts.wing.wake import Wakes
 from twinlift.units import to_si
 from validation.data_sets import BEAT, Loads
 
-COUNT, _MOST_BEATS = Unsteady().count, 3
+COUNT, _MOST_BEATS = Unsteady().count, 6
 _STATES = 4 + COUNT * len(unsteady.WAGNER)
 
 
@@ -29,12 +29,12 @@ def _step() -> ca.Function:
     """The state after a step of Heun's method, and the loads before it."""
     x, now, then = ca.SX.sym("x", _STATES), ca.SX.sym("now", 14), ca.SX.sym("then", 14)
     case, constants = (
-        ca.SX.sym("case", 4 * COUNT + 9),
+        ca.SX.sym("case", 4 * COUNT + 10),
         ca.SX.sym("constants", len(unsteady.Constants())),
     )
     *columns, rest = ca.vertsplit(case, [*range(0, 4 * COUNT + 1, COUNT), case.numel()])
-    length, radius, spans, density, viscosity, rate, *axis = ca.vertsplit(rest)
-    wing = unsteady.Geometry(*columns, length, radius, spans)
+    length, radius, tip, spans, density, viscosity, rate, *axis = ca.vertsplit(rest)
+    wing = unsteady.Geometry(*columns, length, radius, tip, spans)
     C = unsteady.Constants(*ca.vertsplit(constants))
 
     def rates(x: ca.SX, motion: ca.SX) -> tuple[ca.SX, ca.SX]:

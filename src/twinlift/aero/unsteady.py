@@ -42,17 +42,17 @@ class Constants(NamedTuple):
 
     suction_limit: Expr = 0.35
     """The sine of the leading edge's angle of attack at which inviscid flow separates."""
-    reynolds: Expr = 15_100.0
+    reynolds: Expr = 17_100.0
     """The Reynolds number at which viscosity halves that limit."""
-    vortex_lift: Expr = 3.22
+    vortex_lift: Expr = 3.23
     """A factor on the leading-edge vortex's normal force, which falls as 1 / Ro."""
-    rossby: Expr = 0.895
+    rossby: Expr = 0.888
     """The Rossby number below which a strip travels too little to grow that vortex."""
-    rolling: Expr = 0.503
+    rolling: Expr = 0.504
     """How well a turn about the chord holds the vortex: a weight on the square of its rate."""
-    bluff_drag: Expr = 2.42
+    bluff_drag: Expr = 2.45
     """The drag coefficient in the flow that the circulation has not yet followed."""
-    short_wing: Expr = 2.21
+    short_wing: Expr = 2.24
     """The aspect ratio at which a wing has half the added mass of its strips."""
 
 
@@ -66,14 +66,17 @@ class Geometry(NamedTuple):
     length: Expr
     radius: Expr
     """From the pivot to the tip."""
+    tip_chord: Expr
+    """That of the outer quarter, so that it does not depend on the number of strips."""
     spans: Expr
     """The span of the lifting surface in wing lengths: 1 alone, and 2 for a pair that touch."""
 
     @staticmethod
     def of(wing: Planform, count: int, spans: Expr) -> "Geometry":
         station, area, chord, leading = strips.cut(wing, count)
-        R, c, tip = wing.length, wing.chord, wing.root_offset + wing.length
-        return Geometry(R * station, R * c * area, c * chord, c * leading, R, tip, spans)
+        R, c = wing.length, wing.chord
+        radius, tip = wing.root_offset + R, c * strips.cut(wing, 4)[2][-1]
+        return Geometry(R * station, R * c * area, c * chord, c * leading, R, radius, tip, spans)
 
     @property
     def aspect_ratio(self) -> Expr:
@@ -96,7 +99,7 @@ class Geometry(NamedTuple):
 
     def edge_correction(self, spans: Expr) -> Expr:
         """R. T. Jones's divisor of a short wing's lift: half the perimeter over the span."""
-        return 1 + self.chord[-1] / (spans * self.length)
+        return 1 + self.tip_chord / (spans * self.length)
 
     @property
     def centroid(self) -> Expr:

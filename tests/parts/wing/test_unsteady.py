@@ -153,6 +153,12 @@ def test_the_default_step_gives_the_converged_lift(wing, frequency):
     assert means(scenario)[0] == approx(means(halved(halved(scenario)))[0], rel=0.005)
 
 
+def test_the_lift_of_a_wing_with_a_round_tip_converges_with_more_strips():
+    wing = {"outline": {"kind": "beta", "centroid": 0.5}, "chord": "35 mm"}
+    few, many = (means(stand(wing | {"aero": UNSTEADY | {"count": n}}))[0] for n in (8, 20))
+    assert few == approx(many, rel=0.02)
+
+
 def test_similar_wings_of_3_mm_and_1_m_give_similar_results():
     sizes = [(0.003, 200), (1.0, 2)]
     cases = [similar(size, f, WING | {"position": [0, -size / 5, 0]}) for size, f in sizes]
