@@ -42,7 +42,7 @@ def acceleration_at(point: Expr, origin: Expr, alpha: Expr, omega: Expr) -> Expr
 
 def nearest_turn(angle: Expr, other: Expr = 0.0) -> Expr:
     """The same direction as `angle`, within half a turn of the other angle."""
-    return angle - math.tau * ca.floor((angle - other) * (1 / math.tau) + 0.5)
+    return angle - math.tau * ca.floor(angle * (1 / math.tau) + (0.5 - other * (1 / math.tau)))
 
 
 def about(axis: Sequence[Expr] | Expr, angle: Expr) -> Expr:

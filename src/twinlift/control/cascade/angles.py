@@ -11,6 +11,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from twinlift.aero.aerofoil import polynomial
 from twinlift.control.gains import HALF_TURN_BIAS, cross_2d
 from twinlift.kernel import Expr, column
+from twinlift.mechanics.rotation import nearest_turn
 
 
 @cache
@@ -36,7 +37,7 @@ def bearing(direction: Expr) -> Expr:
 
 def wrap_pi(angle: Expr) -> Expr:
     """Wrap an angle into the range from -π to π. A half turn counts as negative."""
-    return angle - math.tau * ca.floor(angle * (1 / math.tau) + (0.5 + HALF_TURN_BIAS / math.tau))
+    return nearest_turn(angle, -HALF_TURN_BIAS)
 
 
 def unit(angle: Expr) -> Expr:
