@@ -11,10 +11,10 @@ from scipy.spatial.transform import Rotation
 from scipy.stats import chi2
 
 import twinlift
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.kernel import Array, column
 from twinlift.kernel.block import entries
 from twinlift.scenario.scenario import Scenario
+from twinlift.schema import NED, XYZ
 from twinlift.sim.batch import Batch
 from twinlift.sim.plan import plan_of
 

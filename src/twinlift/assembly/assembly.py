@@ -28,7 +28,6 @@ from twinlift.mechanics.link import Joint, Link
 from twinlift.mechanics.rotation import ORIGIN, Direction, Z, cross, vector
 from twinlift.mechanics.tree import Dynamics, Support, composite_inertias
 
-NED, XYZ, EULER = ("north", "east", "down"), ("x", "y", "z"), ("roll", "pitch", "yaw")
 MOST_LINKS = 200
 _FLOW_RATE = 50.0
 """In Hz: how often a flight samples the wakes. Real air takes about as long to reach a wing."""

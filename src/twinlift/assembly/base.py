@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import casadi as ca
 
-from twinlift.assembly.assembly import EULER, NED, XYZ, Assembly
+from twinlift.assembly.assembly import Assembly
 from twinlift.assembly.declarations import Condition, Role
 from twinlift.assembly.phases import Phase, Steps
 from twinlift.kernel import Expr, column
@@ -12,6 +12,7 @@ from twinlift.mechanics import rotation
 from twinlift.mechanics.link import Link
 from twinlift.mechanics.rotation import ORIGIN, Z, cross, vector
 from twinlift.mechanics.tree import Support
+from twinlift.schema import EULER, NED, XYZ
 
 _GROUND_TOLERANCE = 1e-6
 """In metres: a hover at ground level must not crash on a rounding error."""

@@ -13,10 +13,10 @@ from functools import cached_property
 import casadi as ca
 import numpy as np
 
-from twinlift.assembly.assembly import XYZ
 from twinlift.kernel import Array, Expr, column, evaluate
 from twinlift.mechanics.rotation import conjugate, multiply, rotation_matrix, vector
 from twinlift.plant.beat_model import RIGID, BeatModel
+from twinlift.schema import XYZ
 
 HEADING_AXES = ("forward", "right", "down")
 READINGS = [*HEADING_AXES, "roll", "pitch", "heading", *(f"velocity.{c}" for c in HEADING_AXES)]

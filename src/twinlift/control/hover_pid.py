@@ -7,7 +7,6 @@ import casadi as ca
 import numpy as np
 
 from twinlift.assembly import CommandRole
-from twinlift.assembly.assembly import EULER, NED, XYZ
 from twinlift.control.beat_regulator import tilt_and_nose
 from twinlift.control.envelope import Limit
 from twinlift.control.gains import AngleLimit
@@ -19,7 +18,7 @@ from twinlift.kernel.curves import clamp
 from twinlift.plant.beat_model import BeatModel
 from twinlift.plant.equilibrium import Flying
 from twinlift.plant.vehicle import Vehicle
-from twinlift.schema import Pair, Quantity, Range, Table, key
+from twinlift.schema import EULER, NED, XYZ, Pair, Quantity, Range, Table, key
 
 _Gain = Annotated[float | None, Quantity(at_least=0)]
 _ROLES = (CommandRole.FREQUENCY, CommandRole.GIMBAL_ROLL, CommandRole.GIMBAL_PITCH)

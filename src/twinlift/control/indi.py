@@ -9,13 +9,12 @@ from typing import Literal
 
 import casadi as ca
 
-from twinlift.assembly.assembly import EULER
 from twinlift.control import Law
 from twinlift.control.cascade import Cascade, PositionLoop, RateLoop
 from twinlift.control.gains import Gain, as_gains, lag_step, limit_norm, low_pass, low_pass_share
 from twinlift.kernel import Expr, column
 from twinlift.kernel.curves import clamp
-from twinlift.schema import Positive, Table, key
+from twinlift.schema import EULER, Positive, Table, key
 
 _SHARES = (1.0, 1.0, 0.45)
 """Of one over the loop's lag. Where wakes strike a wing, the effectiveness in yaw is uncertain."""

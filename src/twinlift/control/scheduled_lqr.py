@@ -9,16 +9,15 @@ from typing import Literal
 import casadi as ca
 import numpy as np
 
-from twinlift.assembly.assembly import EULER
 from twinlift.control import Law
 from twinlift.control.cascade import Cascade, PositionLoop, RateLoop
 from twinlift.control.design import OperatingPoint, lqr, operating_points
 from twinlift.control.gains import lag_step, low_pass
 from twinlift.kernel import Array, Expr
 from twinlift.kernel.curves import clamp
-from twinlift.schema import Positive, Table, key
+from twinlift.plant.equilibrium import RATE
+from twinlift.schema import EULER, Positive, Table, key
 
-_RATES = ("rate.x", "rate.y", "rate.z")
 _LAGS = (0.05, 0.2, 0.5, 1.0, 2.0)
 """The breakpoints of a position loop's schedule: its lag times its bandwidth."""
 _TICK = 0.01
@@ -115,7 +114,7 @@ class ScheduledLqr(Cascade):
 
         The design does not rely on the air's stiffness, which is lost when the wing stalls.
         """
-        damping = float(loop.blend(point.airspeed)) * point.model.reduced(_RATES).A
+        damping = float(loop.blend(point.airspeed)) * point.model.reduced(RATE).A
         bandwidths = np.array([law.at_own_gains(gains.rate_p) for gains in loop.gains])
         gain = _regulator(damping, bandwidths, lag, self.weights.attitude, law.period)
         return np.hstack([gain, damping])

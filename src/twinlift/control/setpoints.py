@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from twinlift.assembly.assembly import NED
 from twinlift.plant.equilibrium import Flying
+from twinlift.schema import NED
 
 PATH = [f"{name}.{c}" for name in ("position", "velocity", "acceleration") for c in NED]
 

@@ -16,7 +16,6 @@ import casadi as ca
 import numpy as np
 
 from twinlift.assembly import Role
-from twinlift.assembly.assembly import EULER, NED, XYZ
 from twinlift.control.beat_design import LqrDesign, Tolerances
 from twinlift.control.beat_regulator import HEADING, HEADING_AXES, POSITION, READINGS, tilt_and_nose
 from twinlift.control.cascade.angles import unit
@@ -37,7 +36,7 @@ from twinlift.plant.beat_model import RIGID, without_wind
 from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.trim import trimmed
 from twinlift.plant.vehicle import Vehicle
-from twinlift.schema import Quantity, key
+from twinlift.schema import EULER, NED, XYZ, Quantity, key
 
 _EASING = 0.6
 """Within this fraction of its greatest airspeed, the feed-forward acceleration fades out."""

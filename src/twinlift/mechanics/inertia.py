@@ -60,5 +60,10 @@ class RigidInertia:
     def central_tensor(self) -> Expr:
         return self.moved(ca.SX.eye(3), -self.center).tensor
 
+    @property
+    def gyration(self) -> Expr:
+        """The root-mean-square distance of its mass from the centre of mass."""
+        return ca.sqrt(ca.trace(self.central_tensor) / (2 * self.mass))
+
 
 MASSLESS = RigidInertia.of()

@@ -8,12 +8,13 @@ from pydantic import BeforeValidator
 
 from twinlift.aero import atmosphere, dryden
 from twinlift.assembly import Assembly, Order, Part, Phase, Steps
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.errors import suggestion
 from twinlift.kernel import Expr, column
 from twinlift.kernel.curves import clamp
 from twinlift.mechanics.rotation import ORIGIN, norm, vector
 from twinlift.schema import (
+    NED,
+    XYZ,
     Duration,
     Frequency,
     Length,

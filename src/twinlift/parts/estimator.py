@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from twinlift.assembly import Assembly, Order, Part, Steps
-from twinlift.assembly.assembly import EULER, NED, XYZ
 from twinlift.errors import InputError
 from twinlift.kernel.block import Signal, entries, named
 from twinlift.parts.sensors import Sensors
-from twinlift.schema import Frequency, Quantity, key, validate
+from twinlift.schema import EULER, NED, XYZ, Frequency, Quantity, key, validate
 from twinlift.schema.merging import merged
 
 HEALTH = ("position_valid", "airspeed_valid", "heading_valid")

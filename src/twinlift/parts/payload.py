@@ -11,7 +11,7 @@ import casadi as ca
 
 from twinlift.aero.bluff_body import quadratic_drag
 from twinlift.assembly import Assembly, Order, Part, Phase, Role, Steps
-from twinlift.assembly.assembly import NED, in_flight
+from twinlift.assembly.assembly import in_flight
 from twinlift.assembly.payloads import Carried, Payloads
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Event, named
@@ -21,6 +21,7 @@ from twinlift.mechanics.rotation import ORIGIN, X, Y, Z, about, acceleration_at,
 from twinlift.mechanics.springs import one_sided, stick_slip
 from twinlift.parts.world import EARTH_GRAVITY
 from twinlift.schema import (
+    NED,
     Length,
     Mass,
     NonNegative,

@@ -8,7 +8,6 @@ from twinlift.aero.atmosphere import SEA_LEVEL_DENSITY, SPEED_OF_SOUND
 from twinlift.aero.rotor_disc import Gimbal
 from twinlift.assembly import Assembly, Command, CommandRole, Part, Phase, Role, Shape, Steps
 from twinlift.assembly.actuators import commanded_rate, first_order
-from twinlift.assembly.assembly import XYZ
 from twinlift.assembly.electric import Supply, draw_unknown
 from twinlift.assembly.failures import Failures, remaining_share
 from twinlift.assembly.servo import Servo
@@ -20,7 +19,7 @@ from twinlift.parts.motor import Acceleration, Motor
 from twinlift.parts.propeller import Blades, Propeller, report_fit
 from twinlift.parts.rotor_air import Hub, RotorAir
 from twinlift.parts.rotor_mount import Mount, SideTilt
-from twinlift.schema import Distance, Duration, Quantity, key, require
+from twinlift.schema import XYZ, Distance, Duration, Quantity, key, require
 from twinlift.schema.mirror import swapping
 
 _UP = (0.0, 0.0, -1.0)

@@ -5,12 +5,11 @@ import math
 import casadi as ca
 
 from twinlift.assembly import Assembly, Order, Part
-from twinlift.assembly.assembly import XYZ
 from twinlift.assembly.mounting import Orientation, mounting
 from twinlift.errors import InputError
 from twinlift.kernel import Expr
 from twinlift.mechanics.rotation import ORIGIN, cross
-from twinlift.schema import Frequency, Point, key
+from twinlift.schema import XYZ, Frequency, Point, key
 
 
 class Stand(Part):

@@ -15,10 +15,11 @@ from twinlift.plant.equilibrium import QUATERNION, Equilibrium, Flying, gravity_
 from twinlift.plant.keeping import kept
 from twinlift.plant.linear import LinearModel, beat_jacobians, error_state
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import EULER
 
 RIGID = 12
 """The first error states are the root's position, attitude, velocity and rate."""
-DEMANDS = ("lift", "roll", "pitch", "yaw")
+DEMANDS = ("lift", *EULER)
 _MIN_AUTHORITY = 1e-3
 """Relative to `wrench_scale`. A smaller authority is lost in rounding."""
 _FAST_RESPONSE = 0.6

@@ -11,11 +11,10 @@ import numpy as np
 from twinlift.assembly import Part
 from twinlift.kernel import Array, Expr, Struct, column
 from twinlift.kernel.struct import Evaluator
-from twinlift.plant.equilibrium import Equilibrium, Flying
+from twinlift.plant.equilibrium import Condition, Equilibrium, Flying
 from twinlift.plant.keyed import KeyedVehicle
 from twinlift.plant.least_squares import minimise
 from twinlift.plant.trim import trim_problem
-from twinlift.plant.trim_problem import condition_of
 from twinlift.plant.vehicle import Vehicle
 
 _EXACT, _INSIDE, _ITERATIONS = 1e-13, 1e-6, 30
@@ -73,14 +72,14 @@ class SymbolicTrims:
         """Its state and commands are symbols. Each search starts at `near`, the nominal trim."""
         problem, nominal, own = self._problem, self._nominal, trim_problem(self._nominal)
         start = own.unknowns(near)
-        jacobian = own.equations(condition_of(near.flying)).jacobian(start)
+        jacobian = own.equations(near.flying.condition).jacobian(start)
         if not near.found or np.linalg.matrix_rank(jacobian, _INSIDE) < len(start):
             raise Irregular
         commands = slice(2, 2 + len(nominal.u))
         keys = slice(commands.stop, 2 + len(self._keyed.u))
         point = Evaluator([problem.z, problem.condition], column([problem.x, problem.u]))
 
-        def solve(condition: Array, values: Array, limits: Array) -> Array:
+        def solve(condition: Condition, values: Array, limits: Array) -> Array:
             low, high, condition = problem.low.copy(), problem.high.copy(), condition.ravel()
             low[commands], high[commands] = limits.T / problem.scale[commands]
             low[keys] = high[keys] = values.ravel() / problem.scale[keys]

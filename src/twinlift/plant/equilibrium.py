@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from twinlift.assembly.assembly import EULER, NED, XYZ
 from twinlift.kernel import Array, Expr
 from twinlift.kernel.struct import simplest
 from twinlift.mechanics.rotation import to_euler, vector
 from twinlift.plant.vehicle import Vehicle
-from twinlift.schema import Triple
+from twinlift.schema import EULER, NED, XYZ, Triple
 
 AXES = ("forward force", "side force", "vertical force", *(f"{axis} moment" for axis in EULER))
 POSITION, VELOCITY = ([f"{name}.{c}" for c in NED] for name in ("position", "velocity"))
 QUATERNION, RATE = [f"attitude.{c}" for c in "wxyz"], [f"rate.{c}" for c in XYZ]
+Condition = tuple[float, ...]
+"""The numbers that the trim equations take: position, velocity, heading and acceleration."""
 _CLEAR_HEIGHT = 15.0
 """In radii of gyration. A rotor's radius is about one."""
 
@@ -71,8 +72,7 @@ class Flying:
         return float(north * math.cos(self.heading) + east * math.sin(self.heading))
 
     @property
-    def condition(self) -> tuple[float, ...]:
-        """The numbers that the trim equations take."""
+    def condition(self) -> Condition:
         return (*self.position, *self.velocity, self.heading, *self.acceleration)
 
     def wind(self, vehicle: Vehicle) -> Array:

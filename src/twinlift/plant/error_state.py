@@ -4,11 +4,11 @@ import casadi as ca
 import numpy as np
 
 from twinlift.assembly import Role
-from twinlift.assembly.assembly import EULER
 from twinlift.kernel import column
 from twinlift.mechanics.rotation import error_angles, perturbed
 from twinlift.plant.equilibrium import QUATERNION
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import EULER
 
 
 class ErrorState:

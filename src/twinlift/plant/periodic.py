@@ -15,12 +15,13 @@ from twinlift.plant.equilibrium import (
     QUATERNION,
     RATE,
     VELOCITY,
+    Condition,
     Equilibrium,
     Flying,
     speed_scale,
 )
 from twinlift.plant.least_squares import Residuals, broyden
-from twinlift.plant.trim_problem import TrimProblem, condition_of, free_scales
+from twinlift.plant.trim_problem import TrimProblem, free_scales
 from twinlift.plant.vehicle import Vehicle
 
 _PERTURBATION = 2e-3
@@ -61,28 +62,28 @@ class PeriodicTrim(TrimProblem):
         )
         self._residuals = ca.Function("residuals", [self.z, self.condition, end, T], [residuals])
 
-    def _shoot(self, z: Array, condition: Array) -> Array:
+    def _shoot(self, z: Array, condition: Condition) -> Array:
         """The residuals for each column of unknowns."""
         x, u, _ = (value.full() for value in self.point(z, condition))
         end, periods, _ = self.beat(x, u)
         return np.asarray(self._residuals(z, condition, end, periods[None]).full())
 
-    def _linearised(self, z: tuple[float, ...], at: tuple[float, ...], central: bool) -> Array:
+    def _linearised(self, z: tuple[float, ...], at: Condition, central: bool) -> Array:
         def shoot(changes: Array) -> Array:
-            return self._shoot(np.array(z)[:, None] + changes, np.array(at))
+            return self._shoot(np.array(z)[:, None] + changes, at)
 
         if central:
             return central_difference(shoot, np.full(len(z), _PERTURBATION))
         residuals = shoot(_PERTURBATION * np.eye(len(z), len(z) + 1))
         return (residuals[:, :-1] - residuals[:, -1:]) / _PERTURBATION
 
-    def equations(self, condition: Array, central: bool = True) -> Residuals:
+    def equations(self, condition: Condition, central: bool = True) -> Residuals:
         return Residuals(
             lambda z: self._shoot(z[:, None], condition)[:, 0],
-            lambda z: self._jacobian(tuple(z), tuple(condition), central).copy(),
+            lambda z: self._jacobian(tuple(z), condition, central).copy(),
         )
 
-    def rough_equations(self, condition: Array) -> Residuals:
+    def rough_equations(self, condition: Condition) -> Residuals:
         """Forward differences take half as many beats, and are enough to approach a trim."""
         return self.equations(condition, central=False)
 
@@ -95,7 +96,7 @@ class PeriodicTrim(TrimProblem):
         """
         z, change, J = self.unknowns(start), np.zeros(len(self.names)), None
         for flying in flights:
-            equations = self.equations(condition_of(flying), central)
+            equations = self.equations(flying.condition, central)
             low, high = self._bounds(flying)
             after = np.clip(z + change, low, high)
             for carried in (None,) if J is None else (J, None):
@@ -120,7 +121,7 @@ class PeriodicTrim(TrimProblem):
 
     def pushes_forward(self) -> bool:
         """Whether its wings, level and at rest in calm air, push more forward than upward."""
-        condition = condition_of(Flying())
+        condition = Flying().condition
         z = self._guess(self.guessed_commands()[0], condition)
         forward, _, down = self.equations(condition).value(z)[:3]
         return bool(forward > 1 - down)
@@ -128,7 +129,7 @@ class PeriodicTrim(TrimProblem):
     def guessed_commands(self) -> list[Array]:
         return super().guessed_commands()[:1]
 
-    def settled(self, z: Array, condition: Array) -> Array:
+    def settled(self, z: Array, condition: Condition) -> Array:
         """Let the free joints settle into their cycle, with the body put back after each beat."""
         z, columns = z.copy(), [self.names.index(name) for name in self._free]
         for _ in range(_SETTLING_BEATS):

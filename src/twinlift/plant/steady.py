@@ -5,9 +5,10 @@ from functools import cache
 import casadi as ca
 
 from twinlift.assembly.payloads import Payloads
-from twinlift.kernel import Array, column
+from twinlift.kernel import column
 from twinlift.kernel.struct import Evaluator
 from twinlift.mechanics.rotation import cross
+from twinlift.plant.equilibrium import Condition
 from twinlift.plant.least_squares import Residuals
 from twinlift.plant.trim_problem import TrimProblem, free_scales
 from twinlift.plant.vehicle import Vehicle
@@ -41,7 +42,7 @@ class SteadyTrim(TrimProblem):
         # The neighbour of a trim is asked only for its residuals.
         self._jacobian = cache(lambda: Evaluator(inputs, ca.jacobian(residuals, self.z)))
 
-    def equations(self, condition: Array) -> Residuals:
+    def equations(self, condition: Condition) -> Residuals:
         return Residuals(
             lambda z: self._residuals(z, condition)[:, 0], lambda z: self._jacobian()(z, condition)
         )

@@ -10,7 +10,15 @@ from twinlift.assembly import Role
 from twinlift.kernel import Array, Expr, column
 from twinlift.kernel.differences import central_difference
 from twinlift.mechanics.rotation import Z, about, from_euler
-from twinlift.plant.equilibrium import AXES, QUATERNION, VELOCITY, Equilibrium, Flying, wrench_scale
+from twinlift.plant.equilibrium import (
+    AXES,
+    QUATERNION,
+    VELOCITY,
+    Condition,
+    Equilibrium,
+    Flying,
+    wrench_scale,
+)
 from twinlift.plant.least_squares import Residuals, minimise, minimise_subject_to
 from twinlift.plant.vehicle import Vehicle
 
@@ -71,15 +79,15 @@ class TrimProblem:
     def along_heading(self, force_W: Expr) -> Expr:
         return about(Z, self.condition[6]).T @ force_W
 
-    def equations(self, condition: Array) -> Residuals:
+    def equations(self, condition: Condition) -> Residuals:
         """The residuals as functions of `z`, at a position, velocity, heading and acceleration."""
         raise NotImplementedError
 
-    def rough_equations(self, condition: Array) -> Residuals:
+    def rough_equations(self, condition: Condition) -> Residuals:
         """The same, for a search that need only come close, so that its Jacobian may be rough."""
         return self.equations(condition)
 
-    def settled(self, z: Array, condition: Array) -> Array:
+    def settled(self, z: Array, condition: Condition) -> Array:
         """Improve a guess in which every free state has its starting value."""
         return z
 
@@ -97,7 +105,7 @@ class TrimProblem:
         return self._solved(flying, tuple(self.unknowns(near)) if near else (), tuple(relaxed))
 
     def _solve(self, flying: Flying, near: Sequence[float], relaxed: Sequence[str]) -> Equilibrium:
-        condition, (low, high) = condition_of(flying), self._bounds(flying, relaxed)
+        condition, (low, high) = flying.condition, self._bounds(flying, relaxed)
         equations, rough = self.equations(condition), self.rough_equations(condition)
         penalty = _REGULARISATION * np.eye(len(self.names))[: self._state_start]
         preferred = rough.extended(penalty, self._preferred)
@@ -124,7 +132,7 @@ class TrimProblem:
 
     def continue_from(self, flying: Flying, near: Equilibrium) -> Equilibrium:
         """Search only next to `near`. This is quick, even where there is no trim."""
-        problem, z = self.rough_equations(condition_of(flying)), self.unknowns(near)
+        problem, z = self.rough_equations(flying.condition), self.unknowns(near)
         low, high = self._bounds(flying)
         z = minimise(problem, z, low, high, self.max_iterations[0], self.tolerance / 10)
         return self.equilibrium(flying, z)
@@ -136,7 +144,7 @@ class TrimProblem:
 
         `cost` takes columns of states and of commands, and gives a row of values near one.
         """
-        condition, (low, high) = condition_of(trim.flying), self._bounds(trim.flying)
+        condition, (low, high) = trim.flying.condition, self._bounds(trim.flying)
         equations, start = self.equations(condition), self.unknowns(trim)
 
         def costs(z: Array) -> Array:
@@ -166,7 +174,7 @@ class TrimProblem:
 
     def held_level(self, flying: Flying, commands: Mapping[str, float]) -> Equilibrium:
         """The imbalance when held level under these commands, with the free states settled."""
-        condition, count = condition_of(flying), self._state_start
+        condition, count = flying.condition, self._state_start
         z = self._guess(self.vehicle.u.pack(commands), condition)
         low, high = self.low.copy(), self.high.copy()
         low[:count] = high[:count] = z[:count]
@@ -177,15 +185,15 @@ class TrimProblem:
 
     def effectiveness(self, at: Equilibrium) -> Array:
         """The change of force and moment per unit of each command, after free states settle."""
-        J = self.equations(condition_of(at.flying)).jacobian(self.unknowns(at))
+        J = self.equations(at.flying.condition).jacobian(self.unknowns(at))
         count = self._state_start
         settling = np.linalg.lstsq(J[6:, count:], J[6:, 2:count], rcond=None)[0]
         change = J[:6, 2:count] - J[:6, count:] @ settling
         return np.asarray(self.wrench_scale[:, None] * change / self.scale[2:count])
 
     def equilibrium(self, flying: Flying, z: Array) -> Equilibrium:
-        x, u, _ = (value.full().ravel() for value in self.point(z, condition_of(flying)))
-        residuals = self.equations(condition_of(flying)).value(z)
+        x, u, _ = (value.full().ravel() for value in self.point(z, flying.condition))
+        residuals = self.equations(flying.condition).value(z)
         return Equilibrium(
             flying,
             self.vehicle.x.unpack(x),
@@ -202,7 +210,7 @@ class TrimProblem:
         (low, high), neutral = self.vehicle.limits, self.vehicle.u.pack(self.vehicle.neutral)
         return [neutral, *(low + share * (high - low) for share in (0.5, 0.9, 0.1))]
 
-    def _guesses(self, condition: Array, near: Sequence[float]) -> Iterator[Array]:
+    def _guesses(self, condition: Condition, near: Sequence[float]) -> Iterator[Array]:
         if near:
             yield np.array(near)
         for commands in self.guessed_commands():
@@ -213,7 +221,7 @@ class TrimProblem:
         known |= {name: known[name] - at.flying.base[name] for name in VELOCITY}
         return np.array([known[name] for name in self.names]) / self.scale
 
-    def _guess(self, commands: Array, condition: Array) -> Array:
+    def _guess(self, commands: Array, condition: Condition) -> Array:
         z, count = np.zeros(len(self.names)), 2 + len(commands)
         z[2:count] = commands
         starts = self.vehicle.x.unpack(self.point(z / self.scale, condition)[2].full())
@@ -224,7 +232,3 @@ class TrimProblem:
 def free_scales(vehicle: Vehicle) -> dict[str, float]:
     """The scale of each state that a trim solves for, apart from those of the body."""
     return {n: float(vehicle.states[n].scale) for n in vehicle.named(Role.FREE, Role.INFLOW)}
-
-
-def condition_of(flying: Flying) -> Array:
-    return np.array(flying.condition)

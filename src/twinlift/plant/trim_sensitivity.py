@@ -12,7 +12,7 @@ import numpy as np
 
 from twinlift.kernel import Array
 from twinlift.plant.equilibrium import Equilibrium, Flying
-from twinlift.plant.trim_problem import TrimProblem, condition_of
+from twinlift.plant.trim_problem import TrimProblem
 
 _NEAR_BOUND = 1e-3
 """As a share of its range. The last stage of a trim may move a command this far off its limit."""
@@ -41,7 +41,7 @@ class TrimSensitivity:
         self._problem, self._here = problem, Neighbour(problem, trim.flying)
         z = problem.unknowns(trim)
         self._y, self._step = z * problem.scale, max(problem.perturbation, 1e-4)
-        self._jacobian = problem.equations(condition_of(trim.flying)).jacobian(z)
+        self._jacobian = problem.equations(trim.flying.condition).jacobian(z)
         chosen = ~np.isin(problem.names, trim.held)
         self._low, self._high = z < problem.low + _NEAR_BOUND, z > problem.high - _NEAR_BOUND
         self.regular = self._factorise(chosen) or self._factorise(chosen & ~self._low & ~self._high)
@@ -73,7 +73,7 @@ class TrimSensitivity:
         return np.array([known[name] for name in at.problem.names]) / at.problem.scale
 
     def _residuals(self, at: Neighbour, y: Array) -> Array:
-        return at.problem.equations(condition_of(at.flying)).value(self._z(at, y))
+        return at.problem.equations(at.flying.condition).value(self._z(at, y))
 
     def _lagrangian(self, at: Neighbour, y: Array) -> float:
         own = [name not in at.given for name in at.problem.names]

@@ -7,7 +7,6 @@ import casadi as ca
 import numpy as np
 
 from twinlift.assembly import Assembly, Part, Phase, Role
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.assembly.declarations import Load
 from twinlift.assembly.electric import sum_powers
 from twinlift.assembly.failures import Failures
@@ -17,6 +16,7 @@ from twinlift.assembly.phases import Schedule
 from twinlift.kernel import Array, Expr, Struct, column, evaluate
 from twinlift.mechanics import tree
 from twinlift.plant.keeping import Recent
+from twinlift.schema import NED, XYZ
 
 Values = Mapping[str, float]
 
@@ -165,11 +165,9 @@ class Vehicle(Assembly):
 
     @cached_property
     def gyration(self) -> float:
-        """The root-mean-square distance of its mass from the centre of mass, at rest."""
+        """The radius of gyration at rest."""
         commands = self.within_limits({})
-        tensor = self.value(self.inertia().central_tensor, self.at_rest(commands), commands)
-        rigid = self.mass - float(self.shared(Payloads).slung_mass)
-        return float(np.sqrt(np.trace(tensor) / (2 * rigid)))
+        return float(self.value(self.inertia().gyration, self.at_rest(commands), commands).item())
 
 
 def command_limits(vehicle: Vehicle) -> tuple[Expr, Expr]:

@@ -7,7 +7,8 @@ from typing import Any
 from twinlift.assembly import PARTS
 from twinlift.errors import InputError
 from twinlift.scenario.document import Document
-from twinlift.schema.merging import COMPONENTS, flattened
+from twinlift.schema.axes import COMPONENTS
+from twinlift.schema.merging import flattened
 
 PREFIX = "perturbed."
 

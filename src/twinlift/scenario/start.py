@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import casadi as ca
 
-from twinlift.assembly.assembly import EULER, NED, XYZ
 from twinlift.control.analysis.headings import trim_in_wind
 from twinlift.control.analysis.steady_flight import held_trim, law_chooses_trim
 from twinlift.control.designs import law_of
@@ -19,7 +18,7 @@ from twinlift.plant.trim import require_trim
 from twinlift.plant.vehicle import Vehicle
 from twinlift.scenario.scenario import Scenario
 from twinlift.scenario.settings import Initial
-from twinlift.schema import Triple
+from twinlift.schema import EULER, NED, XYZ, Triple
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The building blocks of a scenario's tables: typed, frozen, and strict about keys and units."""
 
+from twinlift.schema.axes import EULER, NED, XYZ
 from twinlift.schema.fields import (
     Angle,
     DataFile,
@@ -38,6 +39,9 @@ from twinlift.schema.table import (
 )
 
 __all__ = [
+    "EULER",
+    "NED",
+    "XYZ",
     "Angle",
     "DataFile",
     "Distance",

@@ -3,12 +3,7 @@
 from typing import Any
 
 from twinlift.errors import InputError
-
-COMPONENTS = {
-    name: index
-    for names in (("x", "y", "z"), ("north", "east", "down"), ("roll", "pitch", "yaw"))
-    for index, name in enumerate(names)
-}
+from twinlift.schema.axes import COMPONENTS
 
 
 def merged(base: Any, over: Any, at: str = "") -> Any:

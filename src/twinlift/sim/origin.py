@@ -10,12 +10,12 @@ from dataclasses import replace
 import casadi as ca
 import numpy as np
 
-from twinlift.assembly.assembly import NED
 from twinlift.kernel import Array, Expr, Program, Stage, column
 from twinlift.kernel.machine import Machine
 from twinlift.kernel.program import Updates
 from twinlift.plant.equilibrium import POSITION
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import NED
 from twinlift.sim.offsets import Offset, Offsets
 
 RECENTRE = "recentre"

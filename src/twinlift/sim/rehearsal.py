@@ -7,7 +7,6 @@ from functools import lru_cache
 import casadi as ca
 import numpy as np
 
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.control.gains import limit_norm
 from twinlift.control.guidance.block import Design, guidance_of
 from twinlift.control.guidance.failsafe import Watch
@@ -19,6 +18,7 @@ from twinlift.kernel.machine import compiled
 from twinlift.mechanics.rotation import from_euler, norm, rotation_matrix
 from twinlift.plant.vehicle import Vehicle
 from twinlift.scenario.start import hover_of, standing_down
+from twinlift.schema import NED, XYZ
 from twinlift.sim.plan import Plan
 
 _LOGGED = [*SETPOINTS, "leg", "pending", "cut_short"]

@@ -8,7 +8,7 @@ from twinlift.plant.equilibrium import RATE, VELOCITY, euler_of
 from twinlift.scenario.perturbed import perturbed_start
 from twinlift.scenario.scenario import Scenario
 from twinlift.scenario.start import flown_law
-from twinlift.schema.merging import COMPONENTS
+from twinlift.schema.axes import COMPONENTS
 from twinlift.units import to_si
 
 _ZERO_WHEN_UNSET = (

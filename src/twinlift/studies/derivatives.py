@@ -13,7 +13,6 @@ import numpy as np
 
 from twinlift.aero.atmosphere import SEA_LEVEL_DENSITY
 from twinlift.assembly import Role
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.assembly.declarations import Load
 from twinlift.kernel import Array
 from twinlift.mechanics.rotation import Y
@@ -21,6 +20,7 @@ from twinlift.parts.surface.strips import MainWing
 from twinlift.parts.world import EARTH_GRAVITY
 from twinlift.plant.linear import error_state, linear_model, sensitivity
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import NED, XYZ
 
 LOADS, MOTIONS = "XYZLMN", "uvwpqr"
 COEFFICIENTS = ("CD", "CY", "CL", "Cl", "Cm", "Cn")

@@ -9,7 +9,6 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from twinlift.assembly.assembly import NED
 from twinlift.control import Law
 from twinlift.control.guidance.block import guidance_of
 from twinlift.control.guidance.tables import LAND, RETURN, Kind, LegRow, Segment
@@ -20,6 +19,7 @@ from twinlift.plant.keeping import kept
 from twinlift.plant.vehicle import Vehicle
 from twinlift.scenario.mission import Leg
 from twinlift.scenario.scenario import Scenario
+from twinlift.schema import NED
 from twinlift.sim.engine import Engine
 from twinlift.sim.flying import Flyer
 from twinlift.sim.log import Log

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from twinlift.assembly.assembly import NED
 from twinlift.kernel import Array
+from twinlift.schema import NED
 from twinlift.views.interactive import packed
 from twinlift.views.page import asset, embedded
 from twinlift.views.scene import PLACE, STROBE_HZ, Scene

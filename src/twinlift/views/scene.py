@@ -10,18 +10,19 @@ import numpy as np
 from twinlift.aero.inflow import STILL
 from twinlift.aero.wake import Wake
 from twinlift.assembly import Role
-from twinlift.assembly.assembly import NED
 from twinlift.kernel import Array, Expr, column
 from twinlift.mechanics.link import Link
 from twinlift.mechanics.rotation import Z, vector
+from twinlift.plant.equilibrium import POSITION, QUATERNION
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import NED
 from twinlift.views.interactive import packed
 from twinlift.views.solids import Disc, Geometry
 
 Columns = Callable[[str], Array]
 """The values of a signal in some rows of a log."""
 
-PLACE = [*(f"position.{c}" for c in NED), *(f"attitude.{c}" for c in "wxyz")]
+PLACE = POSITION + QUATERNION
 """The signals that place the root link in the world."""
 STROBE_HZ = 0.8
 """How fast wings seem to beat, when their true pace is too quick for a screen."""

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from twinlift.assembly.assembly import NED
 from twinlift.errors import InputError
 from twinlift.kernel import Array
+from twinlift.schema import NED
 from twinlift.sim.records.record import Record
 
 _LEAST_ROWS_A_BEAT = 24

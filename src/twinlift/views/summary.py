@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.scenario.metrics import Metric
+from twinlift.schema import EULER, NED, XYZ
 from twinlift.sim.records.record import Record
 from twinlift.sim.verdict.judge import COMPLETION
 from twinlift.units import display
@@ -122,7 +122,7 @@ def covered_figures(record: Record) -> dict[str, tuple[str, str]]:
     if vehicle.floating:
         north, east, down = (round(final[f"position.{c}"], 3) + 0.0 for c in NED)
         speed = math.hypot(*(final[f"velocity.{c}"] for c in NED))
-        angles = {a: round(math.degrees(final[f"euler.{a}"]), 1) for a in ("roll", "pitch", "yaw")}
+        angles = {a: round(math.degrees(final[f"euler.{a}"]), 1) for a in EULER}
         at_end = {
             "Final position": f"{north:.3f} m north, {east:.3f} m east, {0 - down:.3f} m up",
             "Final speed": f"{speed:.3f} m/s",

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.assembly.payloads import Payloads
+from twinlift.schema import NED, XYZ
 from twinlift.views.signals import Signals, setpoint_of
 from twinlift.views.summary import capital
 

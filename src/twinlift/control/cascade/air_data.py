@@ -2,7 +2,6 @@
 
 import casadi as ca
 
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.control.cascade.position import HORIZONTAL
 from twinlift.control.cascade.transition import TransitionGains
 from twinlift.control.gains import is_valid, low_pass
@@ -10,6 +9,7 @@ from twinlift.control.law import Law
 from twinlift.kernel.curves import ramp
 from twinlift.mechanics.rotation import norm, rotation_matrix
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import NED, XYZ
 
 SPEED_FLOOR = 1e-3
 """A negligible speed, in m/s, which keeps directions and derivatives finite at rest."""

@@ -6,7 +6,6 @@ from itertools import compress
 import casadi as ca
 import numpy as np
 
-from twinlift.assembly.assembly import EULER
 from twinlift.control.cascade.authority import Actuation, Authority
 from twinlift.control.cascade.felt_inertia import FeltInertia
 from twinlift.control.cascade.steady_flow import SteadyFlow
@@ -18,7 +17,7 @@ from twinlift.plant.equilibrium import Flying, wrench_scale
 from twinlift.plant.keeping import kept
 from twinlift.plant.trim import equilibrium
 from twinlift.plant.vehicle import Vehicle
-from twinlift.schema import Triple
+from twinlift.schema import EULER, Triple
 
 PHASE_CROSSOVER = 1.3
 """The frequency at which the rate loop's phase passes 180°, times the loop's delay."""

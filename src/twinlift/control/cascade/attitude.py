@@ -5,7 +5,6 @@ from typing import Annotated
 
 import casadi as ca
 
-from twinlift.assembly.assembly import EULER
 from twinlift.control.cascade.airframe import PHASE_CROSSOVER, Airframe
 from twinlift.control.cascade.authority import Authority
 from twinlift.control.cascade.observer import MomentumObserver
@@ -14,7 +13,7 @@ from twinlift.control.law import Law
 from twinlift.kernel import Expr, column
 from twinlift.kernel.curves import clamp
 from twinlift.mechanics.rotation import conjugate, cross, multiply
-from twinlift.schema import Quantity, Table, key
+from twinlift.schema import EULER, Quantity, Table, key
 
 _Limit = Annotated[Expr, Quantity("rad/s^2", above=0)]
 _IntegralLimit = Annotated[Expr, Quantity("rad/s^2", at_least=0)]

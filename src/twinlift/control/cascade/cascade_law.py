@@ -5,7 +5,6 @@ from collections import defaultdict
 
 import casadi as ca
 
-from twinlift.assembly.assembly import EULER, XYZ
 from twinlift.control.allocation import Allocator, Demand
 from twinlift.control.cascade import landing, position
 from twinlift.control.cascade.airframe import Airframe
@@ -28,6 +27,7 @@ from twinlift.kernel import Expr, column
 from twinlift.kernel.curves import clamp, ramp
 from twinlift.mechanics.rotation import Z, about, from_euler, rotation_matrix
 from twinlift.plant.equilibrium import Equilibrium, Flying
+from twinlift.schema import EULER, XYZ
 
 _MIN_LIFT_OVER_WEIGHT = 0.45
 """Every control moment comes from thrust, so this much is kept even when upside down."""

@@ -7,7 +7,6 @@ from typing import Literal
 
 import casadi as ca
 
-from twinlift.assembly.assembly import EULER
 from twinlift.control.cascade.airframe import Airframe, airframe_of
 from twinlift.control.cascade.cascade_law import CascadeLaw
 from twinlift.control.cascade.cruise_guidance import hovers
@@ -21,6 +20,7 @@ from twinlift.kernel import Expr, Struct, column
 from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.trim import equilibrium
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import EULER
 
 _LOOPS = ("horizontal_loop", "vertical_loop", "attitude_loop", "rate_loop")
 _ALIKE = 0.85

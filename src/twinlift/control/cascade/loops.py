@@ -6,7 +6,6 @@ from functools import cached_property
 
 import casadi as ca
 
-from twinlift.assembly.assembly import EULER
 from twinlift.control.cascade.attitude import AttitudeAxisGains, AttitudeController
 from twinlift.control.cascade.position import PositionGains
 from twinlift.control.gains import clip_along, limit_norm
@@ -16,6 +15,7 @@ from twinlift.kernel import Expr, column
 from twinlift.mechanics.rotation import cross
 from twinlift.plant.equilibrium import Flying
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import EULER
 
 
 class PositionLoop:

@@ -2,14 +2,13 @@
 
 import casadi as ca
 
-from twinlift.assembly.assembly import NED
 from twinlift.control.cascade.airframe import Airframe
 from twinlift.control.gains import Acceleration, Gain, GainOrZero, IntegralGain, Speed
 from twinlift.control.law import Law
 from twinlift.control.reference import Reference, ReferenceModel
 from twinlift.kernel import Expr
 from twinlift.kernel.curves import clamp
-from twinlift.schema import Table, key
+from twinlift.schema import NED, Table, key
 
 HORIZONTAL, VERTICAL = NED[:2], NED[2:]
 

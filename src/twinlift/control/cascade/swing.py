@@ -11,7 +11,6 @@ from typing import Annotated
 
 import casadi as ca
 
-from twinlift.assembly.assembly import XYZ
 from twinlift.control.cascade.airframe import Airframe
 from twinlift.control.cascade.felt_inertia import Pendulum
 from twinlift.control.cascade.observer import MomentumObserver
@@ -20,7 +19,7 @@ from twinlift.control.gains import Gain, GainOrZero, as_gains, low_pass
 from twinlift.control.law import Law
 from twinlift.kernel import Expr, column
 from twinlift.mechanics.rotation import rotation_matrix
-from twinlift.schema import Quantity, Table, key
+from twinlift.schema import XYZ, Quantity, Table, key
 
 _WASHOUT, _MOMENT_SHARE = 0.25, 0.9
 

@@ -5,14 +5,13 @@ from functools import cached_property
 import casadi as ca
 import numpy as np
 
-from twinlift.assembly.assembly import EULER
 from twinlift.control.cascade.airframe import Airframe
 from twinlift.control.cascade.authority import Actuation, Authority
 from twinlift.kernel import Array, Expr, column
 from twinlift.plant.design_numbers import DesignNumbers, Irregular, SymbolicTrims
 from twinlift.plant.equilibrium import Flying
 from twinlift.plant.vehicle import Values, Vehicle
-from twinlift.schema import Triple
+from twinlift.schema import EULER, Triple
 
 
 class SymbolicAirframe(Airframe):
@@ -36,12 +35,10 @@ class SymbolicAirframe(Airframe):
         self.hover = self._trims.trim(
             Flying((*ca.vertsplit(self.wind),), position), self._nominal.hover
         )
-        # As `Vehicle.gyration` has it.
         commands = {name: command.limited(ca.SX(0)) for name, command in vehicle.commands.items()}
         rest = ca.vertsplit(self._value(vehicle.starts, {"attitude.w": 1}, commands))
         at_rest = dict(zip(vehicle.x, rest, strict=True))
-        tensor = self._value(vehicle.inertia().central_tensor, at_rest, commands)
-        self.gyration = ca.sqrt(ca.trace(tensor) / (2 * self.mass))
+        self.gyration = self._value(vehicle.inertia().gyration, at_rest, commands)
         self.wrench_scale = self.mass * self.gravity * column([1] * 3 + [self.gyration] * 3)
 
     def _find_inertia(self) -> None:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from twinlift.assembly.assembly import EULER, NED, XYZ
 from twinlift.control.estimator.actuators import modelled_actuators
 from twinlift.control.estimator.force_model import ForceModel
 from twinlift.control.estimator.fusion import Fusion
@@ -19,6 +18,7 @@ from twinlift.parts.estimator import Estimator
 from twinlift.parts.sensors import Sensors
 from twinlift.plant.equilibrium import Flying
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import EULER, NED, XYZ
 
 _OUTDOOR_RATE, _INDOOR_RATE = 10.0, 50.0
 _WORST_HEADING = math.radians(15)

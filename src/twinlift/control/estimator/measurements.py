@@ -8,7 +8,6 @@ import math
 
 import casadi as ca
 
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.control.estimator.aiding import Gate, Samples
 from twinlift.control.estimator.kalman import any_of, squared
 from twinlift.control.estimator.navigation import WIDE, Navigation
@@ -18,6 +17,7 @@ from twinlift.mechanics.rotation import conjugate, cross, multiply, rotation_mat
 from twinlift.parts.sensors.base import DRIFT_TIME
 from twinlift.parts.sensors.inertial import Magnetometer
 from twinlift.parts.sensors.position import Barometer, MotionCapture, Position, Rangefinder
+from twinlift.schema import NED, XYZ
 
 _LEVEL = slice(0, 2)
 _GNSS_COASTING, _CAPTURE_COASTING = 5.0, 1.0

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import casadi as ca
 
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.control.estimator.fusion import Fusion, numbered
 from twinlift.control.estimator.kalman import ErrorFilter, squared
 from twinlift.control.estimator.strapdown import Strapdown
@@ -18,6 +17,7 @@ from twinlift.mechanics.rotation import Z, about, cross
 from twinlift.parts.sensors import Sensors
 from twinlift.parts.sensors.base import DRIFT_TIME
 from twinlift.parts.sensors.inertial import Accelerometer, Gyro, samples_in_window
+from twinlift.schema import NED, XYZ
 
 WIDE = 100.0
 """A variance that the first sample is to settle starts at this many times the sample's own."""

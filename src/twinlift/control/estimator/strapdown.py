@@ -4,7 +4,6 @@ import math
 
 import casadi as ca
 
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.assembly.clock import MOST_TICKS
 from twinlift.control.estimator.fusion import Fusion
 from twinlift.errors import InputError
@@ -22,6 +21,7 @@ from twinlift.mechanics.rotation import (
 )
 from twinlift.parts.sensors import Sensors
 from twinlift.plant.equilibrium import Flying
+from twinlift.schema import NED, XYZ
 
 
 def turn(angles: Expr) -> Expr:

@@ -7,7 +7,6 @@ import math
 
 import casadi as ca
 
-from twinlift.assembly.assembly import NED
 from twinlift.control.estimator.aiding import Gate, Samples
 from twinlift.control.estimator.force_model import ForceModel
 from twinlift.control.estimator.kalman import ErrorFilter, squared
@@ -15,6 +14,7 @@ from twinlift.control.estimator.navigation import Navigation
 from twinlift.kernel import Expr, column
 from twinlift.kernel.curves import clamp
 from twinlift.mechanics.rotation import X, norm, vector
+from twinlift.schema import NED
 
 _LEVEL = NED[:2]
 _FIRST_WIND, _UNPROVEN_WIND = 5.0, 3.0

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import casadi as ca
 
-from twinlift.assembly.assembly import NED
 from twinlift.control.cascade.angles import bearing, wrap_pi
 from twinlift.control.gains import is_valid
 from twinlift.control.guidance.failsafe import Action, Failsafes, Watch
@@ -19,6 +18,7 @@ from twinlift.kernel import Expr
 from twinlift.kernel.block import Block, Rate
 from twinlift.plant.keeping import kept
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import NED
 
 _ALIGNED, _TURN_TIME = math.radians(10), 10.0
 """A heading is reached within this angle, or after these seconds: the wind may forbid it."""

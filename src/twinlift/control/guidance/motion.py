@@ -4,13 +4,13 @@ from typing import Any
 
 import casadi as ca
 
-from twinlift.assembly.assembly import EULER, NED
 from twinlift.control.gains import limit_norm
 from twinlift.control.guidance import hovering, landing, on_wing
 from twinlift.control.guidance.reference import LAG, Reference
 from twinlift.control.guidance.tables import Kind
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import named
+from twinlift.schema import EULER, NED
 
 _SPARE = 1.25
 """The reference may accelerate this many times as hard as was planned."""

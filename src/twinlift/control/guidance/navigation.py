@@ -2,12 +2,12 @@
 
 from functools import cached_property
 
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.control.cascade.angles import bearing
 from twinlift.control.gains import lag_step, on_ground
 from twinlift.kernel import Expr
 from twinlift.kernel.block import Block
 from twinlift.mechanics.rotation import norm, rotation_matrix
+from twinlift.schema import NED, XYZ
 
 FLOOR = 1e-3
 """A negligible speed or distance, in SI, which keeps directions finite."""

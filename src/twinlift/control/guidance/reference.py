@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 import casadi as ca
 
-from twinlift.assembly.assembly import NED
 from twinlift.control.cascade.angles import to_right, unit
 from twinlift.control.guidance.limits import Limits
 from twinlift.control.guidance.navigation import FLOOR, Navigation
@@ -19,6 +18,7 @@ from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Block
 from twinlift.kernel.curves import clamp
 from twinlift.mechanics.rotation import norm
+from twinlift.schema import NED
 
 LAG = 0.2
 """In seconds: the time constant with which the reference takes up a velocity."""

@@ -12,10 +12,10 @@ from typing import Annotated, ClassVar, Self, get_args
 import casadi as ca
 import numpy as np
 
-from twinlift.assembly.assembly import NED
 from twinlift.kernel import Array, Expr, column
 from twinlift.kernel.block import Block, entries
 from twinlift.mechanics.rotation import ORIGIN
+from twinlift.schema import NED
 
 NEVER, NONE = 1e30, -1
 """A time that does not come, and the index of no row."""

@@ -8,7 +8,6 @@ import casadi as ca
 import numpy as np
 
 from twinlift.assembly import Role
-from twinlift.assembly.assembly import EULER
 from twinlift.control.law import Law
 from twinlift.control.scheduled.design import trapezoidal
 from twinlift.kernel import Array, column, evaluate
@@ -16,6 +15,7 @@ from twinlift.plant.equilibrium import POSITION, RATE, VELOCITY, Equilibrium
 from twinlift.plant.linear import LinearLoop
 from twinlift.plant.mean_model import YAW, PushedBeat
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import EULER
 
 _ANGLES = [f"attitude.{angle}" for angle in EULER]
 _STATES = [*POSITION, *VELOCITY, *_ANGLES[:2], *RATE, _ANGLES[2]]

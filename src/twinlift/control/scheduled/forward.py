@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import casadi as ca
 import numpy as np
 
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.control.cascade.angles import bearing, wrap_pi
 from twinlift.control.envelope import Cruising, Envelope, Limit, top_speed_event
 from twinlift.control.gains import cross_2d, has_landed, limit_norm, low_pass, on_ground
@@ -20,6 +19,7 @@ from twinlift.kernel.curves import clamp
 from twinlift.mechanics.rotation import norm
 from twinlift.plant.mean_model import YAW, MeanModel
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import NED, XYZ
 
 _MOST_BANK, _STEEPEST = 0.5, 0.15
 """In rad: of a turn, and of a climb."""

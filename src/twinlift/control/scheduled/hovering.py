@@ -7,7 +7,6 @@ import casadi as ca
 import numpy as np
 
 from twinlift.assembly import CommandRole
-from twinlift.assembly.assembly import EULER, NED
 from twinlift.control.cascade.angles import bearing, fast_atan2, unit, wrap_pi
 from twinlift.control.envelope import Envelope, Limit, top_speed_event
 from twinlift.control.gains import clip_along, limit_norm, low_pass, on_ground
@@ -22,6 +21,7 @@ from twinlift.mechanics.rotation import norm
 from twinlift.plant.equilibrium import Flying
 from twinlift.plant.mean_model import RATE, TILT, YAW, MeanModel
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import EULER, NED
 
 _OBSERVER = 0.8
 """The rate at which a disturbance is learnt, as a share of the bandwidth."""

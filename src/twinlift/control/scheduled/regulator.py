@@ -7,7 +7,6 @@ import casadi as ca
 import numpy as np
 
 from twinlift.assembly import Role
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.control.beat_regulator import HEADING_AXES
 from twinlift.control.cascade.angles import bearing, fast_atan2
 from twinlift.control.law import Law
@@ -20,6 +19,7 @@ from twinlift.kernel.curves import clamp, linear_weights
 from twinlift.mechanics.rotation import norm, rotation_matrix
 from twinlift.plant.mean_model import RATE, TILT, VELOCITY, YAW
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import NED, XYZ
 
 MOTION = [*HEADING_AXES, "roll", "pitch", *(f"rate.{c}" for c in XYZ)]
 _NEGLIGIBLE, _WAKING = 1e-3, 3

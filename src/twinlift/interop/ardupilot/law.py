@@ -2,7 +2,6 @@
 
 import casadi as ca
 
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.assembly.failures import Failures
 from twinlift.control import Law
 from twinlift.interop.ardupilot.frames import MILLIONTHS
@@ -12,7 +11,7 @@ from twinlift.kernel import Expr, Struct, column
 from twinlift.kernel.curves import piecewise_linear
 from twinlift.mechanics.rotation import X, Z, cross, vector
 from twinlift.plant.vehicle import Vehicle
-from twinlift.schema import Quantity, Vector
+from twinlift.schema import NED, XYZ, Quantity, Vector
 from twinlift.sim.tick import COMPLETED
 
 STATE, POSITION, AIRSPEED = slice(0, 17), slice(6, 9), 16

@@ -27,6 +27,7 @@ from twinlift.scenario.mission.legs import is_timetable
 from twinlift.scenario.scenario import Scenario
 from twinlift.scenario.settings import Initial
 from twinlift.scenario.start import Start, base_states, hover_of
+from twinlift.schema import NED
 from twinlift.sim.engine import Engine
 from twinlift.sim.external import External
 from twinlift.sim.loop import Loop
@@ -124,7 +125,7 @@ class Preparation:
         return {**exported, **own}
 
     def _mission(self, parameters: Mapping[str, float]) -> FirmwareMission | None:
-        north, east, down = (self.start.state[f"position.{c}"] for c in ("north", "east", "down"))
+        north, east, down = (self.start.state[f"position.{c}"] for c in NED)
         heading = hover_of(self.scenario).heading
         try:
             with self.scenario.naming_files():

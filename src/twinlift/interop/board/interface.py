@@ -8,7 +8,7 @@ from twinlift.control import Law
 from twinlift.errors import InputError
 from twinlift.kernel import Expr, column
 from twinlift.scenario.mission import SETPOINTS
-from twinlift.schema.merging import COMPONENTS
+from twinlift.schema.axes import COMPONENTS
 from twinlift.sim.plan import Plan
 
 

@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.csv
 
 from twinlift import files
-from twinlift.assembly.assembly import NED
 from twinlift.errors import InputError
 from twinlift.interop.board import frames
 from twinlift.interop.board.interface import Interface
@@ -22,6 +21,7 @@ from twinlift.interop.cgen import PRECISIONS, Member, Precision, c_functions, id
 from twinlift.kernel import Array, column
 from twinlift.parts.pwm import Pwm
 from twinlift.scenario.scenario import Scenario
+from twinlift.schema import NED, XYZ
 from twinlift.sim.plan import Plan, plan_of
 from twinlift.sim.variants import written
 
@@ -186,7 +186,7 @@ def _frame(name: str) -> str:
     vector, _, component = name.rpartition(".")
     if vector == "attitude":
         return "quaternion, body to world"
-    return "world axes" if component in NED else "body axes" if component in ("x", "y", "z") else ""
+    return "world axes" if component in NED else "body axes" if component in XYZ else ""
 
 
 def _table(members: list[Member], rows: Array) -> str:

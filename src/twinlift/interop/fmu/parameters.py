@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.errors import InputError
 from twinlift.parts.air import WIND
 from twinlift.scenario.scenario import Scenario
+from twinlift.schema import NED, XYZ
 from twinlift.sim.plan import plan_of
 from twinlift.sim.values import value_of
 from twinlift.sim.variants import perturbed, unit_of, written

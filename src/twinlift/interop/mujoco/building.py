@@ -6,7 +6,6 @@ import casadi as ca
 import mujoco
 import numpy as np
 
-from twinlift.assembly.assembly import EULER
 from twinlift.assembly.payloads import Payloads
 from twinlift.errors import InputError
 from twinlift.interop.mujoco.coupling import FLIP, BodyFrame, JointMapping, ModelMapping, quaternion
@@ -19,6 +18,7 @@ from twinlift.plant.vehicle import Values, Vehicle
 from twinlift.readers.model.inertias import states_inertia
 from twinlift.readers.model.opening import refusal
 from twinlift.readers.model.source import TRACE, quietly
+from twinlift.schema import EULER
 
 _QUATERNION = mujoco.mjtOrientation.mjORIENTATION_QUAT
 

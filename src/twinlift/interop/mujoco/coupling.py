@@ -9,12 +9,12 @@ import mujoco
 import numpy as np
 
 from twinlift.assembly import Role
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.kernel import Array, Expr, column
 from twinlift.mechanics.link import Joint, Link
 from twinlift.mechanics.rotation import ORIGIN, cross, multiply, vector
 from twinlift.plant.vehicle import Vehicle
 from twinlift.readers.model.robot import Robot
+from twinlift.schema import NED, XYZ
 
 FLIP = np.diag([1.0, -1.0, -1.0])
 """Between north, east, down and MuJoCo's world, either way. Likewise for a body's axes."""

@@ -12,7 +12,6 @@ import casadi as ca
 import mujoco
 import numpy as np
 
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.interop.mujoco.added_mass import added_mass_loads
 from twinlift.interop.mujoco.building import VehicleSpec
 from twinlift.interop.mujoco.coupling import FLIP, Coupling, arrays
@@ -21,6 +20,7 @@ from twinlift.kernel.block import Block, Rate
 from twinlift.mechanics.rotation import nearest_turn
 from twinlift.parts.model.reactions import CONTACT_FORCE, CONTACT_MOMENT, reaction_of
 from twinlift.plant.vehicle import Values, Vehicle
+from twinlift.schema import NED, XYZ
 from twinlift.sim.engine import Advance
 from twinlift.sim.tick import Tick
 

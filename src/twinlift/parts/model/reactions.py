@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from twinlift.assembly import Assembly, Phase, Role, Steps
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.mechanics.link import Joint
+from twinlift.schema import NED, XYZ
 
 CONTACT_FORCE, CONTACT_MOMENT = "contact.force", "contact.moment"
 

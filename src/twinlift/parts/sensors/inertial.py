@@ -7,7 +7,6 @@ from typing import Annotated
 import casadi as ca
 
 from twinlift.assembly import Assembly
-from twinlift.assembly.assembly import XYZ
 from twinlift.assembly.clock import MOST_TICKS
 from twinlift.assembly.sensor import Names, Sampler
 from twinlift.assembly.structure import structural
@@ -27,7 +26,7 @@ from twinlift.mechanics.rotation import (
     vector,
 )
 from twinlift.parts.sensors.base import DRIFT, NOISE, RANDOM_BIAS, BuiltIn, bias_of, digitised
-from twinlift.schema import Duration, Point, Quantity, Triple, Vector, key
+from twinlift.schema import XYZ, Duration, Point, Quantity, Triple, Vector, key
 
 _ROTOR_SPEED = math.tau * 100
 """In rad/s, at full thrust: the speed that a rotor without a propeller is taken to have."""

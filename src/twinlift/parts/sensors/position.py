@@ -6,13 +6,14 @@ from typing import Annotated
 import casadi as ca
 
 from twinlift.assembly import Assembly
-from twinlift.assembly.assembly import EULER, NED
 from twinlift.assembly.clock import Clock
 from twinlift.assembly.sensor import Sampler
 from twinlift.kernel import Expr, column
 from twinlift.mechanics.rotation import ORIGIN, perturbed, to_euler, vector
 from twinlift.parts.sensors.base import DRIFT, NOISE, BuiltIn, bias_of
 from twinlift.schema import (
+    EULER,
+    NED,
     Distance,
     Duration,
     Frequency,

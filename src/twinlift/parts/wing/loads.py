@@ -12,7 +12,6 @@ from twinlift.aero import quasi_steady, strips
 from twinlift.aero.planform import MOST_STRIPS, Planform
 from twinlift.aero.quasi_steady import AerodynamicLoad, Disturbance, Flow
 from twinlift.assembly import Assembly, Phase, Shape, Steps
-from twinlift.assembly.assembly import NED
 from twinlift.assembly.declarations import Cushioned
 from twinlift.assembly.electric import Supply, add_power
 from twinlift.kernel import Expr
@@ -20,7 +19,7 @@ from twinlift.mechanics.rotation import ORIGIN, cross, norm, vector
 from twinlift.parts.wing.mover import effective_inertia
 from twinlift.parts.wing.surface import Surface
 from twinlift.parts.wingbeat import Beat
-from twinlift.schema import Fraction, NonNegative, Quantity, Table, key
+from twinlift.schema import NED, Fraction, NonNegative, Quantity, Table, key
 
 _STILL = 1e-7
 """A negligible speed, as a fraction of the tip speed at the highest frequency."""

@@ -11,7 +11,6 @@ from twinlift.aero import strips, unsteady
 from twinlift.aero.planform import Planform
 from twinlift.aero.quasi_steady import AerodynamicLoad, Disturbance, Flow, turned
 from twinlift.assembly import Assembly, Phase, Role
-from twinlift.assembly.assembly import XYZ
 from twinlift.kernel import Expr, column
 from twinlift.mechanics.link import Link
 from twinlift.mechanics.rotation import norm, vector
@@ -20,7 +19,7 @@ from twinlift.parts.wing.loads import Aero, AirModel, ClosedForm, Strips, Terms
 from twinlift.parts.wing.surface import Surface
 from twinlift.parts.wing.wake import Wake, Wakes
 from twinlift.parts.wingbeat import Beat
-from twinlift.schema import Fraction, by_kind, key
+from twinlift.schema import XYZ, Fraction, by_kind, key
 
 _FITTED = unsteady.Constants()
 _REYNOLDS, _ASPECT_RATIO, _ADVANCE_RATIO = (50, 25_000), (1.2, 8), 3

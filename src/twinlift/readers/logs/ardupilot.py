@@ -8,8 +8,6 @@ import numpy as np
 from twinlift.readers.logs.dataflash import read_messages
 from twinlift.readers.logs.flight_log import (
     DAMAGED,
-    NED,
-    XYZ,
     Channel,
     Fields,
     FlightLog,
@@ -20,6 +18,7 @@ from twinlift.readers.logs.flight_log import (
     quaternions,
     vector,
 )
+from twinlift.schema import NED, XYZ
 
 _FILTERS = ("XKF1", "NKF1", "EKF1")
 

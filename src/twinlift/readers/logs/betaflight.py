@@ -22,8 +22,6 @@ from twinlift.errors import InputError, optional
 from twinlift.kernel import Array
 from twinlift.readers.logs.flight_log import (
     DAMAGED,
-    NED,
-    XYZ,
     Channel,
     Fields,
     FlightLog,
@@ -38,6 +36,7 @@ from twinlift.readers.logs.flight_log import (
 )
 from twinlift.readers.logs.tabular import rising_order
 from twinlift.readers.table import DataTable, plain
+from twinlift.schema import NED, XYZ
 
 SIGNATURE = b"H Product:Blackbox"
 _KIND, _TO_OUR_AXES = "Betaflight", (1, -1, -1)

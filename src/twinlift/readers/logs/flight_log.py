@@ -14,9 +14,9 @@ from twinlift.readers.logs.log import Log, Samples
 from twinlift.readers.logs.source import Source
 from twinlift.readers.logs.store import ColumnStore
 from twinlift.readers.table import Column, DataTable, plain
+from twinlift.schema import EULER
 from twinlift.units import heading_factor
 
-XYZ, NED, EULER = "xyz", ("north", "east", "down"), ("roll", "pitch", "yaw")
 DAMAGED = "It is damaged in places, which were skipped."
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from twinlift.errors import InputError, in_file, suggestion
 from twinlift.kernel import Array
 from twinlift.readers.logs.flight_log import (
-    NED,
     Channel,
     FlightLog,
     attitude,
@@ -23,6 +22,7 @@ from twinlift.readers.logs.tabular import rising_order
 from twinlift.readers.table import Column, DataTable, is_text, plain
 from twinlift.readers.table.delimited import read_sheet
 from twinlift.readers.text import open_text
+from twinlift.schema import NED
 
 _Y_UP, _Z_UP = "x,z,-y", "x,-y,-z"
 _FLOOR = 0.25

@@ -13,8 +13,6 @@ from twinlift.errors import InputError, optional
 from twinlift.kernel import Array
 from twinlift.readers.logs.flight_log import (
     DAMAGED,
-    NED,
-    XYZ,
     Channel,
     Fields,
     FlightLog,
@@ -25,6 +23,7 @@ from twinlift.readers.logs.flight_log import (
     pulses,
     vector,
 )
+from twinlift.schema import NED, XYZ
 
 SIGNATURE = b"ULog\x01\x12\x35"
 _POSITION, _RAW_AIRSPEED = "vehicle_local_position", "airspeed.true_airspeed_m_s"

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from twinlift.assembly.assembly import NED
 from twinlift.errors import InputError
 from twinlift.kernel import Array
 from twinlift.readers.logs import Log, Source, TableLog, open_log
 from twinlift.readers.table import DataTable
-from twinlift.schema import DataFile
+from twinlift.schema import NED, DataFile
 
 _BANDWIDTH, _KNOT_RATE = 2.0, 25.0
 """In hertz: the cut-off of the filter on a measured track, and the rate of its spline's knots."""

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 import casadi as ca
 
-from twinlift.assembly.assembly import NED
 from twinlift.control.cascade.angles import wind_triangle
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Block, Rate
@@ -19,6 +18,7 @@ from twinlift.kernel.curves import clamp
 from twinlift.mechanics.rotation import vector
 from twinlift.plant.vehicle import Vehicle
 from twinlift.scenario.requirements import Bounds
+from twinlift.schema import NED
 from twinlift.sim.tick import Tick
 from twinlift.sim.verdict import messages, progress
 from twinlift.sim.verdict.judge import Judge

@@ -10,11 +10,11 @@ from typing import Any
 
 import casadi as ca
 
-from twinlift.assembly.assembly import NED
 from twinlift.control.gains import cross_2d
 from twinlift.control.guidance.failsafe import CAUSES, Action
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Event, Signal
+from twinlift.schema import NED
 from twinlift.sim.tick import COMPLETED, Tick
 from twinlift.sim.verdict.judge import Judge
 from twinlift.units import display

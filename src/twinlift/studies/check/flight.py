@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from twinlift.assembly.assembly import EULER
 from twinlift.control.analysis.headings import trim_in_wind
 from twinlift.kernel import Array
 from twinlift.plant.equilibrium import Equilibrium
@@ -13,6 +12,7 @@ from twinlift.plant.no_trim import LEVER_ARM_ADVICE, download, explain, lift_gai
 from twinlift.plant.trim import equilibrium, trim_problem
 from twinlift.plant.trim_problem import TrimProblem
 from twinlift.scenario.scenario import Scenario
+from twinlift.schema import EULER
 from twinlift.studies.check.forward import speed_range
 from twinlift.studies.check.performance import Performance
 from twinlift.studies.check.shortfall import too_windy

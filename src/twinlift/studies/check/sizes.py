@@ -17,8 +17,7 @@ _EXTENTS = (0.25, 100)
 
 def check(vehicle: Vehicle, verdict: Verdict) -> None:
     body = vehicle.root.inertia
-    mass = float(body.mass)
-    gyration = math.sqrt(float(ca.trace(body.central_tensor)) / (2 * mass))
+    mass, gyration = float(body.mass), float(body.gyration)
     density = mass / (4 / 3 * math.pi * (gyration * math.sqrt(5 / 3)) ** 3)
     implied = (
         f"With a mass of {display(mass, 'kg')}, this inertia implies a radius of gyration of "

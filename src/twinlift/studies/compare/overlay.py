@@ -9,6 +9,7 @@ import numpy as np
 
 from twinlift.errors import InputError
 from twinlift.kernel import Array
+from twinlift.schema import EULER
 from twinlift.studies.compare.attitudes import quaternions, reversed_rows, wraps
 from twinlift.studies.compare.beats import BINS, by_phase
 from twinlift.studies.compare.case import Case
@@ -162,7 +163,7 @@ class Overlay:
     def evidence(self) -> list[str]:
         """The signals that a fit learns from: not its own inputs, and an attitude only once."""
         pairs, closed = self.pairs, self.case.scenario.control.closed_loop
-        has_angles = all(f"euler.{angle}" in pairs for angle in ("roll", "pitch", "yaw"))
+        has_angles = all(f"euler.{angle}" in pairs for angle in EULER)
         skipped = ("command.",) * (not closed) + ("attitude.",) * has_angles
         return [
             name

@@ -23,7 +23,6 @@ from twinlift.kernel import Array, Expr, column, evaluate
 from twinlift.plant.equilibrium import Equilibrium
 from twinlift.plant.steady import SteadyTrim
 from twinlift.plant.trim import trim_problem
-from twinlift.plant.trim_problem import condition_of
 from twinlift.studies.power import PowerMeter
 
 Goal = Literal["energy", "time"]
@@ -130,7 +129,7 @@ class Collocation:
         """The residuals of trim, the power and the drives' usage, from unknowns and motion."""
         problem, vehicle = self._problem, self._vehicle
         speed, climb, forward, up = ca.vertsplit(motion := ca.SX.sym("motion", 4))
-        position = condition_of(self._schedule.airframe.hover.flying)[:3]
+        position = self._schedule.airframe.hover.flying.position
         condition = column([*position, speed, 0, -climb, 0, forward, 0, -up])
         drives = vehicle.function(PowerMeter(vehicle).expression, column(self._usage.values()))
         parts = [

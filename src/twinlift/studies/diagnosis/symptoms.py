@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twinlift.assembly.assembly import EULER, NED
 from twinlift.kernel import Array
+from twinlift.schema import EULER, NED
 from twinlift.studies.diagnosis.evidence import Evidence
 from twinlift.units import display
 

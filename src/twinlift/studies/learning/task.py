@@ -3,11 +3,11 @@
 import casadi as ca
 
 from twinlift.assembly import Role
-from twinlift.assembly.assembly import NED, XYZ
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Block, Rate, entries
 from twinlift.kernel.curves import clamp
 from twinlift.mechanics.rotation import rotation_matrix
+from twinlift.schema import NED, XYZ
 from twinlift.sim.loop import Loop
 from twinlift.sim.plan import Plan
 

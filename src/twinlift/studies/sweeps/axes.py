@@ -17,6 +17,7 @@ from twinlift.scenario.document import parse_value
 from twinlift.scenario.mission import Mission
 from twinlift.scenario.perturbations import PREFIX, path_of
 from twinlift.scenario.scenario import Scenario
+from twinlift.schema import EULER, XYZ
 from twinlift.schema.bare_numbers import is_bare, unit_rule
 from twinlift.sim.variants import unit_of, written
 from twinlift.units import to_si
@@ -122,7 +123,7 @@ def _axes(scenario: Scenario, key: str, form: str, arguments: list[Any]) -> list
         if form in ("list", "linspace"):
             return [_plain_axis(scenario, key, form, arguments)]
         with suppress(InputError):
-            names = ("roll", "pitch", "yaw") if key.endswith("attitude") else "xyz"
+            names = EULER if key.endswith("attitude") else XYZ
             units = {f"{key}.{name}": unit_of(scenario, f"{key}.{name}") for name in names}
             return [_axis(name, unit, form, arguments) for name, unit in units.items()]
         raise

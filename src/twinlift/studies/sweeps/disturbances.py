@@ -2,8 +2,8 @@
 
 import math
 
-from twinlift.assembly.assembly import NED
 from twinlift.scenario.scenario import Scenario
+from twinlift.schema import NED
 from twinlift.sim.plan import plan_of
 
 _SPEED, _ANGLE = 0.5, math.radians(10)

@@ -2,9 +2,9 @@
 
 import casadi as ca
 
-from twinlift.assembly.assembly import NED
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Block, Rate, Signal
+from twinlift.schema import NED
 from twinlift.sim.loop import Loop
 from twinlift.sim.verdict.metrics import root
 from twinlift.studies.sweeps.tracking import tracking_error

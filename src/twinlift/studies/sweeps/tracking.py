@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import casadi as ca
 
-from twinlift.assembly.assembly import NED
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Block
 from twinlift.plant.vehicle import Vehicle
+from twinlift.schema import NED
 from twinlift.sim.verdict.implied import ground_velocity
 
 _MEMORY = 1.0

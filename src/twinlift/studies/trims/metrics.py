@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twinlift.assembly.assembly import EULER
 from twinlift.errors import InputError, suggestion
 from twinlift.kernel import Array, column
 from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.keeping import kept
 from twinlift.plant.vehicle import Vehicle
-from twinlift.schema import Quantity
+from twinlift.schema import EULER, Quantity
 from twinlift.studies.power import DRIVES, PowerMeter, TrimMeans
 
 _NAME = re.compile(r"(?:(?P<hover>hover)|trim(?:\((?P<speed>[^()]*)\))?)\.(?P<name>.+)", re.S)

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from twinlift.assembly.assembly import NED
 from twinlift.errors import InputError
 from twinlift.kernel import Array
 from twinlift.scenario.scenario import Scenario
-from twinlift.schema import Quantity
+from twinlift.schema import NED, Quantity
 from twinlift.sim.plan import plan_of
 from twinlift.sim.variants import INVALID
 from twinlift.studies.gradients import Draws, Evaluation, FlightMetrics

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
-from twinlift.assembly.assembly import NED
+from twinlift.schema import NED
 from twinlift.studies.diagnosis.edits import edited, to
 from twinlift.studies.diagnosis.evidence import Evidence
 from twinlift.studies.diagnosis.suspect import Suspect
