@@ -139,7 +139,8 @@ def optimal_gain(F: Array, G: Array, R: Array, P: Array) -> Array:
 def riccati(F: Array, G: Array, Q: Array, R: Array) -> Array:
     """The discrete Riccati equation's solution, by doubling: each pass doubles the horizon.
 
-    SciPy's solver takes longer to import than a flight takes.
+    SciPy's solver refuses a steady mode that has no weight, such as the heading of a flapper in
+    forward flight. A long but finite horizon leaves that mode alone.
     """
     S = G @ np.linalg.solve(R, G.T)
     for _ in range(24):

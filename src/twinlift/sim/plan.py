@@ -81,11 +81,13 @@ def plan_of(
     external: External | None = None,
     recorded: bool = False,
     timetable: bool = False,
+    step_share: float = 1.0,
 ) -> Plan:
     """With `by_hand`, the controller is left out and commands come through the `setpoints`.
 
     A flight that is `recorded` logs means of the loads and powers that would otherwise alias.
     With `timetable`, timed legs are flown as they stand: no failsafe or landing takes them over.
+    The step is at most `step_share` of the longest that is accurate.
     """
     with scenario.naming_files():
         nominal = scenario.nominal
@@ -97,7 +99,8 @@ def plan_of(
         duration = scenario.run.duration
         mission = Mission(scenario.mission, vehicle, hover, start.commands, allowed, duration)
         any_command = by_hand or controlled
-        timing = timing_of(scenario, start.state, mission.commands, any_command, engine.step_share)
+        share = step_share * engine.step_share
+        timing = timing_of(scenario, start.state, mission.commands, any_command, share)
         law: Law
         if external:
             law = external.law(vehicle, timing.control_period)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate, count, takewhile
 
 from twinlift.assembly import CommandRole, Part
 from twinlift.mechanics.rotation import ORIGIN
@@ -11,11 +12,14 @@ from twinlift.plant.equilibrium import Equilibrium, Flying, speed_scale
 from twinlift.plant.trim import require_trim, trim_problem
 from twinlift.plant.vehicle import Vehicle
 from twinlift.schema import Triple
+from twinlift.studies.bisection import last_that_holds
 
 MAX_SPEED, MAX_ALTITUDE = 300.0, 20_000.0
 """In m/s and m: where the air model ends. No limit is looked for beyond them."""
-_TRIAL_SPEEDS = (0, 8, 4, 16, 2, 11, 6, 23, 32, 64)
-"""In units of `speed_scale`, likeliest first: where to look for a first trim."""
+USUAL_SPEEDS = (8, 4, 16)
+"""In units of `speed_scale`, likeliest first. Birds and aeroplanes cruise within this range."""
+_TRIAL_SPEEDS = (0, *USUAL_SPEEDS, 2, 11, 6, 23, 32, 64)
+"""Where to look for a first trim."""
 _SPEED_RATIO = 1.2
 """Between the speeds at which the greatest climb and height are compared."""
 
@@ -54,7 +58,7 @@ class Envelope:
         self.vehicle, self.problem, self._position = vehicle, trim_problem(vehicle), position
         self._unit = speed_scale(vehicle)
         self.precision = 0.02 if vehicle.periodic else 0.002
-        """The relative error of a limit. Each trim of a flapper takes hundreds of beats."""
+        """The mean relative error of a limit. Each trim of a flapper takes hundreds of beats."""
 
     def first_trim(self) -> Equilibrium:
         """A hover or, if there is none, a level flight. Without either, `NoTrim` says why."""
@@ -83,13 +87,17 @@ class Envelope:
         self, trim: Equilibrium, move: Move, value: float, end: float, step: float
     ) -> Equilibrium:
         """Move a quantity from its `value` toward `end`, and return the last trim on the way."""
-        floor, grows = step, True
-        while value != end and step > self.precision * max(abs(value), floor):
-            trial = min(value + step, end) if end > value else max(value - step, end)
-            if found := next(self.trims_near(move(trim.flying, trial), trim), None):
-                trim, value, step = found, trial, step * (1.5 if grows else 1)
-            else:
-                step, grows = step / 2.5, False
+
+        def holds(trial: float) -> bool:
+            nonlocal trim
+            found = next(self.trims_near(move(trim.flying, trial), trim), None)
+            trim = found or trim
+            return found is not None
+
+        growing = accumulate(step * 1.5**n for n in count())
+        distances = takewhile(lambda distance: distance < abs(end - value), growing)
+        stages = (value + math.copysign(distance, end - value) for distance in distances)
+        last_that_holds(holds, value, end, stages, 2 * self.precision, step)
         return trim
 
     def slowest(self, trim: Equilibrium) -> Equilibrium:

@@ -9,7 +9,6 @@ from twinlift.control.cascade.angles import wind_triangle
 from twinlift.control.guidance.limits import limits_of
 from twinlift.control.setpoints import OnLeg
 from twinlift.kernel import Array
-from twinlift.mechanics.rotation import vector
 from twinlift.plant.equilibrium import VELOCITY, Flying, speed_scale
 from twinlift.plant.trim import equilibrium
 from twinlift.scenario.scenario import Scenario
@@ -23,7 +22,7 @@ _NEAR_HOVER = 2
 def _cruising(hover: Flying, wind: Array, course: float, airspeed: float) -> OnLeg:
     """By the wind triangle: it keeps its course, and points its nose into the air."""
     along = np.array([math.cos(course), math.sin(course)])
-    triangle = wind_triangle(vector(along), airspeed, vector(wind[:2]))
+    triangle = wind_triangle(along, airspeed, wind)
     north, east = (float(triangle.ground_speed) * along).tolist()
     heading = math.remainder(course + float(triangle.crab), math.tau)
     modes = {"holds_position": 0.0, "holds_height": 1.0, "holds_airspeed": 1.0, "heading": course}

@@ -1,8 +1,9 @@
 """Angles and level directions. Each arctangent from the C library costs up to a tenth of a tick."""
 
 import math
-from functools import cache
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cache, cached_property
+from types import ModuleType
 
 import casadi as ca
 import numpy as np
@@ -49,18 +50,26 @@ def to_right(direction: Expr) -> Expr:
     return column([-direction[1], direction[0]])
 
 
-class Triangle(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Triangle:
     """The wind triangle on a course."""
 
-    ground_speed: Expr
-    crab: Expr
-    """The heading, less the course."""
-    air_along: Expr
+    tailwind: Expr
     crosswind: Expr
+    air_along: Expr
+
+    @cached_property
+    def ground_speed(self) -> Expr:
+        return self.air_along + self.tailwind
+
+    @cached_property
+    def crab(self) -> Expr:
+        """The heading, less the course."""
+        return fast_atan2(-self.crosswind, self.air_along)
 
 
-def wind_triangle(direction: Expr, airspeed: Expr, wind: Expr) -> Triangle:
-    crosswind = cross_2d(direction, wind)
-    along = ca.sqrt(ca.fmax(airspeed**2 - crosswind**2, 1e-3))
-    crab = fast_atan2(-crosswind, along)
-    return Triangle(along + ca.dot(direction, wind), crab, along, crosswind)
+def wind_triangle(course: Expr, airspeed: Expr, wind: Expr, library: ModuleType = ca) -> Triangle:
+    """`course` is a unit vector. If the components are arrays, the `library` is NumPy."""
+    tailwind, crosswind = course[0] * wind[0] + course[1] * wind[1], cross_2d(course, wind)
+    along = library.sqrt(library.fmax(airspeed**2 - crosswind**2, 1e-3))
+    return Triangle(tailwind, crosswind, along)

@@ -1,6 +1,10 @@
-"""Test inputs on board: a ramp, a doublet or a chirp that is added to one setpoint."""
+"""The shapes of the test inputs, and how one is added to a setpoint on board.
+
+A shape takes symbols or, with NumPy as its `library`, arrays.
+"""
 
 import math
+from types import ModuleType
 
 import casadi as ca
 
@@ -9,16 +13,29 @@ from twinlift.kernel import Expr
 from twinlift.kernel.block import Block
 
 
+def ramp(time: Expr, duration: Expr, library: ModuleType = ca) -> Expr:
+    """It is also the `share` of its duration that another input has lasted."""
+    return library.fmin(time / library.fmax(duration, 1e-9), 1)
+
+
+def doublet(share: Expr) -> Expr:
+    return (share < 1) * (1 - 2 * (share >= 0.5))
+
+
+def chirp(share: Expr, duration: Expr, start: Expr, growth: Expr, library: ModuleType = ca) -> Expr:
+    """The logarithm of the frequency rises from that of `start` at the rate `growth`."""
+    time, steady = share * duration, growth == 0
+    cycles = start * (library.expm1(growth * time) / (growth + steady) + steady * time)
+    return (share < 1) * library.sin(math.tau * cycles)
+
+
 def add_test_input(
     block: Block, leg: LegRow, time: Expr, fresh: Expr, setpoints: dict[str, Expr]
 ) -> None:
     """`time` is that since the leg began. What a ramp has added stays until the next motion."""
-    share = ca.fmin(time / ca.fmax(leg.test_duration, 1e-9), 1)
-    inside, growth = share * leg.test_duration, leg.test_growth
-    cycles = leg.test_frequency * ca.if_else(growth, ca.expm1(growth * inside) / growth, inside)
-    passing = ca.if_else(
-        leg.test_shape == Shape.CHIRP.value, ca.sin(math.tau * cycles), 1 - 2 * (share >= 0.5)
-    )
+    share = ramp(time, leg.test_duration)
+    sweep = chirp(share, leg.test_duration, leg.test_frequency, leg.test_growth)
+    passing = ca.if_else(leg.test_shape == Shape.CHIRP.value, sweep, doublet(share))
     ramps = leg.test_shape == Shape.RAMP.value
     before = block.state("test.share")
     step = ramps * (block.update(before, share) - (1 - fresh) * before)
@@ -32,7 +49,7 @@ def add_test_input(
         size, ramped = (leg.test_signal == index) * leg.test_size, block.state(f"test.{name}")
         kept = keeps * (1 - fresh * (leg.heading_mode != 0)) if name == "heading" else keeps
         ramped = block.update(ramped, kept * ramped + size * step)
-        setpoints[name] += ramped + size * (1 - ramps) * (share < 1) * passing
+        setpoints[name] += ramped + size * (1 - ramps) * passing
 
 
 def _mode(leg: LegRow, before: Expr) -> Expr:

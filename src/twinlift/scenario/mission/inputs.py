@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from twinlift.control.guidance.inputs import chirp, doublet, ramp
 from twinlift.errors import InputError, blaming, suggestion
 from twinlift.kernel import Array
 from twinlift.schema import Duration, Frequency, Quantity, Table, key
@@ -28,15 +29,14 @@ class Ramp(Table):
 
     def shape(self, t: Array) -> Array:
         """The input divided by its size."""
-        return np.minimum(t / self.duration, 1)
+        return ramp(t, self.duration, np)
 
 
 class Doublet(Ramp):
     FINAL = 0.0
 
     def shape(self, t: Array) -> Array:
-        half = np.floor(2 * t / self.duration + 1e-9)
-        return np.select([half == 0, half == 1], [1.0, -1.0])
+        return doublet(super().shape(t) + 5e-10)  # An edge on a tick must not miss it by rounding.
 
 
 class Chirp(Ramp):
@@ -51,6 +51,4 @@ class Chirp(Ramp):
         return math.log(self.end / self.start) / self.duration
 
     def shape(self, t: Array) -> Array:
-        growth, inside = self.growth, np.minimum(t, self.duration)
-        cycles = self.start * (np.expm1(growth * inside) / growth if growth else inside)
-        return np.sin(math.tau * cycles) * (t < self.duration)
+        return chirp(super().shape(t), self.duration, self.start, self.growth, np)

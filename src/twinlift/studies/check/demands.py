@@ -6,6 +6,7 @@ from functools import cached_property
 import casadi as ca
 import numpy as np
 
+from twinlift.control.cascade.angles import Triangle, wind_triangle
 from twinlift.control.setpoints import PATH
 from twinlift.kernel import Array, evaluate
 from twinlift.parts.air import Air
@@ -42,20 +43,20 @@ class Demand:
         return self.mean_wind + self.gust
 
     @cached_property
-    def wind_triangle(self) -> tuple[Array, Array, Array]:
-        """The course as a unit vector, and the tailwind and crosswind on it."""
+    def _course(self) -> Array:
         level = self.velocity * [1, 1, 0]
-        course = level / np.maximum(size(level), 1e-12)[..., None]
-        tailwind = (course * self.wind).sum(-1)
-        return course, tailwind, size(self.wind * [1, 1, 0] - tailwind[..., None] * course)
+        return np.asarray(level / np.maximum(size(level), 1e-12)[..., None])
+
+    @cached_property
+    def triangle(self) -> Triangle:
+        return wind_triangle(self._course.T, size(self.velocity[..., :2]), self.wind.T, np)
 
     @cached_property
     def ground_velocity(self) -> Array:
         """A leg that holds an airspeed, and makes no way at it, stays in one place."""
-        course, tailwind, crosswind = self.wind_triangle
-        square = size(self.velocity[..., :2]) ** 2 - crosswind**2
-        way = np.where(square > 0, np.maximum(tailwind + np.sqrt(np.abs(square)), 0), 0)
-        crabbing = way[..., None] * course + self.velocity * [0, 0, 1]
+        holds_course = np.abs(self.triangle.crosswind) < size(self.velocity[..., :2])
+        way = np.where(holds_course, np.maximum(self.triangle.ground_speed, 0), 0)
+        crabbing = way[..., None] * self._course + self.velocity * [0, 0, 1]
         return np.where(self.holds_airspeed[..., None], crabbing, self.velocity)
 
     @cached_property

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 from twinlift.plant.equilibrium import Equilibrium
 from twinlift.studies.check.performance import Bound, Performance
+from twinlift.studies.envelope import USUAL_SPEEDS
 from twinlift.units import display
 
-_TRIED = (4, 8, 16)
-"""Airspeeds in √(g · radius of gyration). Birds and aeroplanes cruise within this range."""
 _STEP, _MOST_STEPS = 1.5, 8
 
 
@@ -32,7 +31,7 @@ def speed_range(performance: Performance, stated: float) -> SpeedRange | None:
     if not (performance.vehicle.fixed_wings or stated):
         return None
     scale, level = performance.speed_scale, performance.level
-    tried = [stated] * (stated > 0) + [ratio * scale for ratio in _TRIED]
+    tried = [stated] * (stated > 0) + [ratio * scale for ratio in USUAL_SPEEDS]
     if performance.stall_speed:
         tried.insert(stated > 0, 1.3 * performance.stall_speed)
     if not (usual := next((v for v in tried if not performance.bound(level(v))), None)):
@@ -44,9 +43,5 @@ def speed_range(performance: Performance, stated: float) -> SpeedRange | None:
 
 
 def _last_speed(performance: Performance, speed: float, factor: float) -> tuple[float, Bound]:
-    """Step away from an airspeed that trims until one does not."""
-    for _ in range(_MOST_STEPS):
-        if performance.bound(performance.level(factor * speed)):
-            return performance.boundary(performance.level, speed, factor * speed)
-        speed *= factor
-    return speed, Bound("the end of the search")
+    *stages, end = (speed * factor ** (1 + step) for step in range(_MOST_STEPS))
+    return performance.boundary(performance.level, speed, end, stages)

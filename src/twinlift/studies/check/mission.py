@@ -137,7 +137,7 @@ def _makes_no_way(demand: Demand) -> bool:
 
 
 def _no_way(stretch: Stretch, demand: Demand) -> tuple[str, str]:
-    tailwind, crosswind = map(float, demand.wind_triangle[1:])
+    tailwind, crosswind = float(demand.triangle.tailwind), abs(float(demand.triangle.crosswind))
     least = math.hypot(crosswind, min(tailwind, 0))
     parts = {"headwind": -tailwind, "crosswind": crosswind}
     course = f"{stretch.key}.course" if stretch.kind == "cruise" else "the way that it goes"

@@ -1,7 +1,7 @@
 """Whether the vehicle, under its controller, can keep up a motion; and if not, what bounds it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,12 +23,13 @@ from twinlift.plant.no_trim import main_imbalance, saturated_commands
 from twinlift.plant.trim import equilibrium, trim_problem
 from twinlift.scenario.scenario import Scenario
 from twinlift.scenario.start import hover_of
+from twinlift.studies.bisection import last_that_holds
 from twinlift.studies.check.demands import Demand, size
 from twinlift.units import display
 
 _BAND = 200.0
 """In metres. Where the density changes with height, trims are found at heights this far apart."""
-_PRECISION, _MOST_HALVINGS = 0.02, 14
+_PRECISION, _FLOOR = 0.02, 0.004
 _NEAR_LIMIT = 0.01
 """A command within this share of its range from a limit is at that limit."""
 _NEAR_STALL = 0.08
@@ -261,19 +262,21 @@ class Performance:
         return Bound(f"the limit of {' and '.join(at)}", f"widen {keys}")
 
     def boundary(
-        self, demand_at: Callable[[float], Demand], good: float, bad: float
+        self,
+        demand_at: Callable[[float], Demand],
+        good: float,
+        end: float,
+        stages: Sequence[float] = (),
     ) -> tuple[float, Bound]:
-        """Bisect for the last value at which a motion can be kept up, and say what bounds it."""
-        bound = self.bound(demand_at(bad))
-        assert bound
-        for _ in range(_MOST_HALVINGS):
-            if abs(bad - good) < _PRECISION * max(good, bad):
-                break
-            if nearer := self.bound(demand_at(middle := (good + bad) / 2)):
-                bad, bound = middle, nearer
-            else:
-                good = middle
-        return good, bound
+        """The last value toward `end` at which a motion can be kept up, and what bounds it."""
+        bounds = []
+
+        def holds(value: float) -> bool:
+            bounds.append(self.bound(demand_at(value)))
+            return not bounds[-1]
+
+        last = last_that_holds(holds, good, end, stages, _PRECISION, _FLOOR)
+        return last, bounds[-1] or Bound("the end of the search")
 
 
 def _with_more_voltage(part: Part) -> Part:

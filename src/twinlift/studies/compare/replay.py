@@ -49,10 +49,9 @@ class ReplayRunner:
 
     def plan(self, case: Case, values: Mapping[str, Any]) -> Plan:
         scenario = self.varied(case.scenario, values)
-        plan = plan_of(scenario, self.engine_of(scenario))
-        if self.fitting and case.beats is not None and scenario.run.step is None:
-            # The usual step gives the mean lift. A fit also reads the waveform at the stops.
-            plan = plan_of(scenario.changed({"run.step": plan.timing.step / 2}), plan.loop.engine)
+        # The usual step gives the mean lift. A fit also reads the waveform at the stops.
+        finer = self.fitting and case.beats is not None and scenario.run.step is None
+        plan = plan_of(scenario, self.engine_of(scenario), step_share=0.5 if finer else 1.0)
         timing, rows = plan.timing, max(_MIN_ROWS, len(case.measured.time))
         period = min(timing.periods["log"], max(1, timing.steps // rows))
         return replace(plan, timing=replace(timing, periods={**timing.periods, "log": period}))
