@@ -10,7 +10,8 @@ import numpy as np
 
 from twinlift.errors import InputError
 from twinlift.kernel import Array
-from twinlift.readers.stand import StandLog, airspeed_columns, read_stand, refuse_mixed_settings
+from twinlift.readers.stand import StandLog, read_stand, refuse_mixed_settings
+from twinlift.readers.stand_headings import airspeed_columns
 from twinlift.readers.table import DataTable, is_text
 from twinlift.readers.text import open_text, read_text
 from twinlift.units import INCH

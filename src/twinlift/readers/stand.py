@@ -10,29 +10,25 @@ import numpy as np
 from twinlift.aero import atmosphere
 from twinlift.errors import InputError
 from twinlift.kernel import Array
+from twinlift.kernel.arrays import filled_forward
+from twinlift.readers.stand_headings import (
+    airspeed_columns,
+    channel,
+    has_dimension,
+    is_commutation,
+    named,
+    speed_columns,
+    thrust_columns,
+    torque_columns,
+    unit_of,
+)
 from twinlift.readers.table import Column, DataTable, plain
-from twinlift.units import heading_factor
 
-_THRUST = r"(measured|net|static|prop(eller)?)?thrust(force)?|forcefz(thrust)?|force|f[zt]?|t"
-_TORQUE = r"(measured|shaft|motor|prop(eller)?)?torque|torquemz(torque)?|moment|mz|q"
-_SHAFT_POWER = r"(mech(anical)?|shaft)power"
-_SPEEDS = (
-    r".*optical(speed|rpm)?",
-    r".*electrical(speed|rpm)",
-    r"(motor|rotor|prop(eller)?|shaft|rotation(al)?|angular)?(speed|rpm|velocity)|omega|ω|n|rps",
-)
-"""The most reliable comes first. An electrical speed depends on a correct pole count."""
-_AIRSPEED = (
-    r"(true|indicated)?(air|wind|tunnel|windtunnel|flow|freestream|inflow)(speed|velocity|vel)?"
-    r"|[vu](inf|infty|∞|0|air)|[ti]as"
-)
-_NOT_AIRSPEED = re.compile(r"tip|pitch|induced|slipstream|exit|wake|wash|sound|vibration")
 _SETTINGS = re.compile(
     r"(blade|collective|prop(eller)?|rotor)?(pitch|collective|diameter)(angle)?|blades|alpha|aoa"
     r"|angleofattack|(inflow|incidence|shaft|tilt|yaw|flow)(angle)?|angle|prop(eller)?(name)?"
 )
 """Each value of such a column is another propeller, or another direction of flow."""
-_CHANNEL = re.compile(r"(?:(.*) - |((?i:powertrain)[ _]?\d+)[ _-]+)?(.*?)(?:[ _]([AB12]))?")
 _LEAST_PRESSURE, _ALTITUDES = 25_000, (-1000, 11_000)
 """Of the air around a stand, in Pa and in m."""
 _DENSITIES = (0.005, 1100.0)
@@ -66,17 +62,14 @@ class _Columns:
         self.channel: str | None = None
         """The motor that is read on a stand with two, such as `A` or `Powertrain 1`."""
 
+    @property
+    def own(self) -> list[Column]:
+        """All but those of another motor."""
+        motors = ("", self.channel)
+        return [c for c in self.table.columns if not self.channel or channel(c)[0] in motors]
+
     def named(self, pattern: str, unit: str | None = None) -> list[Column]:
-        """With a `unit`, a name as short as `T` counts only if its own unit has that dimension."""
-        found = []
-        for column in self.table.columns:
-            channel, name = _channel(column)
-            if re.fullmatch(pattern, name) and (
-                self.channel is None or channel in ("", self.channel)
-            ):
-                found.append(column)
-        fitting = [c for c in found if unit is None or _has_dimension(c, unit)]
-        return fitting or [c for c in found if len(_channel(c)[1]) > 2]
+        return named(self.own, pattern, unit)
 
     def values(self, column: Column, unit: str) -> Array:
         """Read a column, with NaN for gaps. A missing sensor logs zeros or nothing."""
@@ -84,7 +77,7 @@ class _Columns:
         values = self.table.numbers(column, gaps=True)
         if not np.nan_to_num(values).any():
             return values
-        if not (given := _unit(column)):
+        if not (given := unit_of(column)):
             example = f"{column.heading} ({'rpm' if unit == 'Hz' else unit})"
             raise self.error(f"column '{column.heading}' needs its unit, as in '{example}'")
         return values * self.table.scale(replace(column, unit=given), unit)
@@ -101,28 +94,6 @@ class _Columns:
 
     def error(self, cause: str) -> InputError:
         return InputError(cause, file=self.table.path)
-
-
-def _channel(column: Column) -> tuple[str, str]:
-    """Its motor and its plain name, from `Powertrain 1 - voltage` or `Thrust B`."""
-    match = _CHANNEL.fullmatch(column.name)
-    assert match
-    return match[1] or match[2] or match[4] or "", plain(match[3])
-
-
-def _unit(column: Column) -> str | None:
-    name = _channel(column)[1]
-    return column.unit or ("rpm" if name.endswith("rpm") else "rps" if name == "rps" else None)
-
-
-def _has_dimension(column: Column, unit: str) -> bool:
-    try:
-        # `ms` may stand for m/s in the heading of a speed, but a clock's does not.
-        given = _unit(column) or ""
-        clock = given.lower() == "ms" and not re.fullmatch(_AIRSPEED, _channel(column)[1])
-        return bool(given and not clock and heading_factor(given, unit))
-    except ValueError:
-        return False
 
 
 def read_stand(table: DataTable) -> StandLog:
@@ -167,27 +138,24 @@ def read_stand(table: DataTable) -> StandLog:
 
 def _thrust(columns: _Columns) -> tuple[str, Array]:
     """Its heading and values. This also settles which motor's columns are read."""
-    if not (found := columns.named(_THRUST, "N")):
+    if not (found := thrust_columns(columns.own)):
         others = "A propeller's table has J, CT and CP, and a polar alpha, CL and CD. "
         raise columns.table.missing("thrust", others)
-    found = [column for column in found if "thrust" in plain(column.name)] or found
     sizes = {column: np.nansum(np.abs(columns.values(column, "N"))) for column in found}
     # On a stand for two motors, the load cell that is not in use logs only noise.
     found = [column for column in found if sizes[column] >= 0.02 * max(sizes.values())]
-    if len({_channel(column)[0] for column in found}) > 1:
+    if len({channel(column)[0] for column in found}) > 1:
         headings = " and ".join(f"'{column.heading}'" for column in found)
         raise columns.error(f"it logs more than one motor: {headings}. Keep the columns of one")
     if not (thrust := columns.one(found, "N")):
         raise columns.error("no row has both a rotor speed and a thrust")
-    columns.channel = _channel(thrust[0])[0] or None
+    columns.channel = channel(thrust[0])[0] or None
     return thrust[0].heading, thrust[1]
 
 
 def _speeds(columns: _Columns) -> list[Array]:
-    found = [column for pattern in _SPEEDS for column in columns.named(pattern, "Hz")]
-    found = [column for column in found if not _has_dimension(column, "m/s")]
-    found = found or [c for c in columns.named(".*") if (_unit(c) or "").lower() == "rpm"]
-    shaft = [column for column in found if not _is_commutation(column)]
+    found = speed_columns(columns.own)
+    shaft = [column for column in found if not is_commutation(column)]
     if found and not shaft:
         fix = "Divide it by the motor's pole pairs, and name the column 'RPM'"
         raise columns.error(f"'{found[0].heading}' is not the speed of the shaft. {fix}")
@@ -195,30 +163,13 @@ def _speeds(columns: _Columns) -> list[Array]:
     return [-speed if np.nansum(speed) < 0 else speed for speed in speeds]
 
 
-def _is_commutation(column: Column) -> bool:
-    """Speed controllers report eRPM, which is the shaft's speed times the pole pairs."""
-    return bool(re.search(r"(?<![a-z])e[ _-]?rpm|electrical[ _]?rpm", column.heading.lower()))
-
-
 def _torque(columns: _Columns, speed: Array) -> tuple[Column, Array] | None:
-    if torque := columns.one(columns.named(_TORQUE, "N*m"), "N*m"):
+    if torque := columns.one(torque_columns(columns.own), "N*m"):
         return torque
-    if power := columns.one(columns.named(_SHAFT_POWER, "W"), "W"):
+    if power := columns.one(columns.named("(mech(anical)?|shaft)power", "W"), "W"):
         columns.notes.append(f"torque is from '{power[0].heading}'")
         return power[0], power[1] / (math.tau * np.where(speed > 0, speed, np.nan))
     return None
-
-
-def airspeed_columns(table: DataTable) -> list[Column]:
-    """Columns named as an airspeed, or else any linear speed that is not the rotor's own flow."""
-    names = {column: _channel(column)[1] for column in table.columns}
-    named = [column for column, name in names.items() if re.fullmatch(_AIRSPEED, name)]
-    return named or [
-        column
-        for column, name in names.items()
-        if (_has_dimension(column, "m/s") and not _NOT_AIRSPEED.search(name))
-        or (name in ("v", "u", "velocity") and not column.unit)
-    ]
 
 
 def _airspeed(columns: _Columns, density: Array) -> Array:
@@ -230,11 +181,7 @@ def _airspeed(columns: _Columns, density: Array) -> Array:
         return 0 * density
     column, values = found
     columns.notes.append(f"airspeed along the shaft is from '{column.heading}'")
-    if np.isnan(values).any():  # An anemometer is often logged less often than the load cells.
-        rows = np.flatnonzero(np.isfinite(values))
-        values = values[
-            rows[np.maximum(np.searchsorted(rows, np.arange(len(values)), "right") - 1, 0)]
-        ]
+    values = filled_forward(values)  # An anemometer is often logged less often than a load cell.
     return -values if values.sum() < 0 else values
 
 
@@ -245,7 +192,7 @@ def _density(columns: _Columns) -> Array:
         sources, density = [found[0]], found[1]
     else:
         air = "(air|amb(ient)?|atm(ospheric)?|baro(metric)?|static|room|tunnel)"
-        named = [c for c in columns.named(f"{air}?press(ure)?|p{air}") if _has_dimension(c, "Pa")]
+        named = [c for c in columns.named(f"{air}?press(ure)?|p{air}") if has_dimension(c, "Pa")]
         pressure = columns.one(named, "Pa")
         if pressure and np.nanmedian(pressure[1]) < _LEAST_PRESSURE:
             raise columns.error(
@@ -287,7 +234,7 @@ def refuse_mixed_settings(table: DataTable, rows: Array) -> list[str]:
     """One curve cannot fit several blade pitches or shaft angles. Gives notes of steady ones."""
     notes = []
     for column in table.columns:
-        if not _SETTINGS.fullmatch(_channel(column)[1]):
+        if not _SETTINGS.fullmatch(channel(column)[1]):
             continue
         cells = [cell for cell in np.array(table.texts(column))[rows] if cell]
         try:

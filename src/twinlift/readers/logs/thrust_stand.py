@@ -1,4 +1,4 @@
-"""The headings that Tyto Robotics' and RCbenchmark's thrust stands write."""
+"""The signals in the log of a thrust stand, such as Tyto Robotics' or RCbenchmark's."""
 
 import re
 from collections.abc import Collection
@@ -6,34 +6,46 @@ from collections.abc import Collection
 import numpy as np
 
 from twinlift.readers.logs.source import Source
+from twinlift.readers.stand_headings import (
+    channel,
+    is_commutation,
+    named,
+    speed_columns,
+    thrust_columns,
+    torque_columns,
+)
 from twinlift.readers.table import Column, DataTable, plain
 
-_HEADINGS = {
-    "pulse": ("ESC signal", "ESC throttle", "ESC"),
-    "thrust": ("Thrust", "force Fz (thrust)"),
-    "torque": ("Torque", "torque MZ (torque)"),
-    "speed": ("Motor Optical Speed", "Motor Electrical Speed", "rotation speed"),
-    "voltage": ("Voltage",),
-    "current": ("Current",),
-}
-"""If several columns match, the first one that has readings is used."""
+_MOTOR = re.compile(r"|[ab]|powertrain\d+")
+"""The label of a motor: none, a letter on RCbenchmark's coaxial stand, or Tyto's number."""
 _SHORTEST_STEP = 0.4
 """In seconds. Rows that come faster are a continuous recording."""
 
 
+def _by_quantity(columns: list[Column]) -> dict[str, list[Column]]:
+    """If several columns match, the first one that has readings is used."""
+    speeds = [c for c in speed_columns(columns) if c.unit and not is_commutation(c)]
+    return {
+        "pulse": named(columns, "esc(signal|throttle)") + named(columns, "esc"),
+        "thrust": thrust_columns(columns),
+        "torque": torque_columns(columns),
+        "speed": speeds,
+        "voltage": named(columns, "voltage"),
+        "current": named(columns, "current"),
+    }
+
+
 def _powertrains(table: DataTable) -> list[dict[str, Column]]:
     """Each motor's columns that hold readings, by what they measure."""
-    groups: dict[int, dict[str, Column]] = {}
+    groups: dict[str, list[Column]] = {}
     for column in table.columns:
-        if match := re.fullmatch(r"(.+) ([AB])", column.name):  # A coaxial RCbenchmark stand.
-            groups.setdefault("AB".index(match[2]) + 1, {})[plain(match[1])] = column
-        elif match := re.fullmatch(r"(?:powertrain(\d{1,3}))?(.+)", plain(column.name)):
-            groups.setdefault(int(match[1] or 0), {})[match[2]] = column
+        if _MOTOR.fullmatch(motor := plain(channel(column)[0])):
+            groups.setdefault(motor, []).append(column)
     powertrains = []
-    for number, columns in sorted(groups.items()):
-        if number or any(plain(name) in columns for name in _HEADINGS["pulse"]):
-            named = [(q, columns.get(plain(n))) for q, names in _HEADINGS.items() for n in names]
-            live = [(q, c) for q, c in named if c and np.nan_to_num(table.numbers(c, True)).any()]
+    for motor in sorted(groups, key=lambda motor: (len(motor), motor)):
+        if (found := _by_quantity(groups[motor]))["pulse"] or motor:
+            every = [(quantity, column) for quantity in found for column in found[quantity]]
+            live = [(q, c) for q, c in every if np.nan_to_num(table.numbers(c, True)).any()]
             powertrains.append(dict(reversed(live)))
     # A stand logs the throttle and the idle sensors of a motor that is not fitted.
     turning = [columns for columns in powertrains if "speed" in columns]
