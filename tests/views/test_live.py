@@ -29,7 +29,7 @@ def live(name, overrides=None):
 
 def after(flight, seconds):
     flight.advance(seconds)
-    flight.obey({"pause": True})  # The wings are then shown in their true phase.
+    flight.obey({"pause": True})
     return flight.frame(0)
 
 
@@ -279,3 +279,11 @@ def test_a_saved_run_is_replayed_not_flown(tmp_path):
     with twinlift.view(tmp_path, browser=False) as shown:
         assert not shown.summary["live"]
         assert b'class="replay"' in ask(shown)[1]
+
+
+def test_wings_are_shown_at_the_phase_that_the_strobe_asks_for():
+    flight = live("flapper-stand")
+    flight.advance(0.2)
+    first, opposite, again = (flight.frame(0, phase=turns)["limbs"] for turns in (0.25, 0.75, 1.25))
+    assert first == again != opposite
+    assert flight.frame(0)["hertz"] == flight.run.now()["wingbeat.frequency"]

@@ -18,7 +18,7 @@ from twinlift.views.dials import Controls, OpenLoopControls, with_adjustable_amp
 from twinlift.views.live_run import CHUNK, LiveRun, live_plan
 from twinlift.views.page import Page, asset, embedded
 from twinlift.views.pilot import Pilot, RigControls
-from twinlift.views.scene import PLACE, STROBE_HZ, Scene
+from twinlift.views.scene import PLACE, Scene
 from twinlift.views.summary import is_alarm
 
 _FASTEST = 100
@@ -49,7 +49,7 @@ class LiveFlight:
         kind = kind if scenario.control.closed_loop else OpenLoopControls
         self.run = LiveRun(self._plan)
         self.controls = kind(self.run, self._scene.size)
-        self._owed, self._strobe, self._pace = 0.0, 0.0, 1.0
+        self._owed, self._pace = 0.0, 1.0
         self._summary: dict[str, Any] = {}
         self._summary_age = math.inf
         self._trail: list[list[float]] = []
@@ -125,10 +125,13 @@ class LiveFlight:
             self._trail[: _MOST_TRAIL // 2] = self._trail[: _MOST_TRAIL // 2 : 2]
             self._trail_number += 1
 
-    def frame(self, elapsed: float, trail: tuple[int, int] = (0, 0)) -> dict[str, Any]:
+    def frame(
+        self, elapsed: float, trail: tuple[int, int] = (0, 0), phase: float | None = None
+    ) -> dict[str, Any]:
         """Advance by this much wall-clock time, and return the frame to show.
 
-        `trail` is the number and the length of the trail that the page has already.
+        `trail` is the number and the length of the trail that the page has already. `phase` is
+        that at which the page's strobe wants the wings, in turns.
         """
         run, speed = self.run, 0.0 if self.paused else self.speed
         kept_up = self.advance(elapsed * speed, _MOST_WORK)
@@ -139,13 +142,12 @@ class LiveFlight:
 
         now, size = run.now(), self._scene.size
         values, means = self.controls.values(now), instruments.beat_means(run, now)
-        shown, remarks = now, []
-        hertz = instruments.beat_frequency(run, now)
-        if hertz * speed > 3 * STROBE_HZ and not run.flyer.ended:
-            shown = now | self._strobed(elapsed, now["time"] - 1 / hertz)
-            remarks.append(f"wings slowed {hertz / STROBE_HZ:.0f}×")
-        if speed and self._pace < 0.9:
-            remarks.append(f"this computer manages {self._pace * speed:.2g}×")
+        hertz = instruments.beat_frequency(run, now) if speed and not run.flyer.ended else 0.0
+        shown = now
+        if hertz and phase is not None:
+            shown = now | self._at_phase(math.tau * phase, now["time"] - 1 / hertz)
+        behind = speed and self._pace < 0.9
+        remark = f"this computer manages {self._pace * speed:.2g}×" if behind else ""
         known = trail[1] if trail[0] == self._trail_number else 0
         hovers = "height" in values and not values["speed"]
         return {
@@ -156,7 +158,8 @@ class LiveFlight:
             "limbs": self._scene.limbs(lambda name: np.array(shown[name]), 1)[0].tolist(),
             "goal": [values[PLACE[0]], values[PLACE[1]], -values["height"]] if hovers else None,
             "trail": {"number": self._trail_number, "kept": known, "points": self._trail[known:]},
-            "remark": " · ".join(remarks),
+            "remark": remark,
+            "hertz": hertz,
             "dials": {name: values[name] for name in self.controls.dials},
             "figures": instruments.figures(run, now, means, 2 if size < 2 else 1),
             "control": run.in_control,
@@ -181,12 +184,11 @@ class LiveFlight:
         tone = "good" if summary["success"] else "bad"
         return [f"It has {summary['outcome']}", tone, *filter(None, [summary["cause"]]), *before]
 
-    def _strobed(self, elapsed: float, since: float) -> dict[str, float]:
-        """The row of the last wingbeat whose phase is nearest to one that turns slowly."""
-        self._strobe += math.tau * STROBE_HZ * elapsed
+    def _at_phase(self, wanted: float, since: float) -> dict[str, float]:
+        """The row of the last wingbeat whose phase is nearest to the wanted one."""
         run, names = self.run, ("time", self._plan.loop.vehicle.phase.name())
         times, phase = (run.recent[:, run.columns[name]] for name in names)
-        return run.named(run.recent[np.argmax(np.cos(phase - self._strobe) - 2 * (times < since))])
+        return run.named(run.recent[np.argmax(np.cos(phase - wanted) - 2 * (times < since))])
 
     def page(self, token: str) -> Page:
         """The page sends `token` with each request."""

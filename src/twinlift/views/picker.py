@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from twinlift.schema.patterns import known_as
 from twinlift.views import timeline
 from twinlift.views.chart import PALETTE, Chart
 from twinlift.views.interactive import STYLES, figure_json, packed
@@ -18,8 +19,8 @@ CONTROLS = (
     '</datalist><button class="add">Plot</button>'
 )
 
-_BYTES_A_BUCKET, _BYTES_A_SIGNAL = 22, 300
-"""Two points of two numbers in base64; and a signal's name, unit and ends."""
+_BYTES_A_BUCKET, _BYTES_A_SIGNAL = 22, 360
+"""Two points of two numbers in base64; and a signal's names, unit and ends."""
 _MOST_BYTES, _LEAST_BUCKETS = 3_000_000, 8
 
 
@@ -49,6 +50,7 @@ def _entry(signals: Signals, name: str, buckets: int) -> dict[str, Any]:
     )
     return {
         "name": name,
+        "knownAs": known_as(name),
         "unit": unit,
         "factor": factor,
         "kind": scale_for(signals.units[name], 1, name)[1],

@@ -8,7 +8,7 @@ from twinlift.kernel import Array
 from twinlift.schema import NED
 from twinlift.views.interactive import packed
 from twinlift.views.page import asset, embedded
-from twinlift.views.scene import PLACE, STROBE_HZ, Scene
+from twinlift.views.scene import PLACE, Scene
 from twinlift.views.signals import Signals
 from twinlift.views.thinning import evenly
 
@@ -53,7 +53,6 @@ def replay(signals: Signals) -> dict[str, Any]:
         "wanted": table(wanted) if wanted[0] in signals else None,
         "cycles": packed(signals.cycles[places]),
         "beats": beats.tolist(),
-        "strobe": STROBE_HZ,
         "at": packed(at),
         "limbs": packed(limbs),
     }

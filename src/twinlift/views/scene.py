@@ -24,8 +24,6 @@ Columns = Callable[[str], Array]
 
 PLACE = POSITION + QUATERNION
 """The signals that place the root link in the world."""
-STROBE_HZ = 0.8
-"""How fast wings seem to beat, when their true pace is too quick for a screen."""
 
 
 def _as_logged(vehicle: Vehicle, expression: Expr) -> Expr:

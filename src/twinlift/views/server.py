@@ -23,7 +23,7 @@ _LONGEST_FRAME = 1.0
 
 
 class Server(ThreadingHTTPServer):
-    """`GET /` gives the page. `POST /frame` takes the page's `token`, `orders` and `trail`.
+    """`GET /` gives the page. `POST /frame` takes its `token`, `orders`, `trail` and `phase`.
 
     Another site can neither read the page, and so learn its token, nor show it in a frame.
     """
@@ -51,15 +51,16 @@ class Server(ThreadingHTTPServer):
 
     def frame(self, flight: LiveFlight, asked: Mapping[str, Any]) -> dict[str, Any]:
         number, length = map(int, asked.get("trail", (0, 0)))
+        phase = float(asked["phase"]) if "phase" in asked else None
         with self.turn:
             before, self._last = self._last, time.monotonic()
             elapsed = min(self._last - before, _LONGEST_FRAME) if before > -math.inf else 0.0
             if not (orders := asked.get("orders", [])):
-                return flight.frame(elapsed, (number, length)) | {"answers": []}
+                return flight.frame(elapsed, (number, length), phase) | {"answers": []}
             # The time that has passed is flown as things stood before the orders.
             flight.frame(elapsed)
             answers = [flight.obey(order) for order in orders]
-            return flight.frame(0, (number, length)) | {"answers": answers}
+            return flight.frame(0, (number, length), phase) | {"answers": answers}
 
 
 class _Handler(BaseHTTPRequestHandler):

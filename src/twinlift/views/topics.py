@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
 from twinlift.assembly.payloads import Payloads
 from twinlift.schema import NED, XYZ
+from twinlift.schema.patterns import selects
 from twinlift.views.signals import Signals, setpoint_of
 from twinlift.views.summary import capital
 
@@ -129,7 +129,7 @@ def matching(pattern: str, signals: Signals) -> list[Topic]:
     """The signals with this name, prefix or pattern of stars, with a topic for each unit."""
     by_unit: dict[str, list[Line]] = {}
     for name, unit in signals.units.items():
-        if name == pattern or name.startswith(f"{pattern}.") or fnmatchcase(name, pattern):
+        if selects(pattern, name):
             line = Line(name.removeprefix(f"{pattern}."), name, signals.wanted(name))
             by_unit.setdefault(unit, []).append(line)
     return [Topic(pattern, pattern, lines) for lines in by_unit.values()]

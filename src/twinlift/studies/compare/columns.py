@@ -1,13 +1,13 @@
 """Which column of a log stands for which signal."""
 
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
 
 from twinlift.errors import InputError, suggestion
 from twinlift.parts.pwm import Pwm
 from twinlift.readers.logs import Log, Source, TableLog
 from twinlift.scenario.mission.replay import calibrated, calibrated_outputs
 from twinlift.scenario.scenario import Scenario
+from twinlift.schema.patterns import selects
 
 _PULSES = ("output", "aux")
 
@@ -40,12 +40,8 @@ def _is_measured(name: str) -> bool:
 
 def chosen(signals: Mapping[str, Source], only: Sequence[str]) -> dict[str, Source]:
     """Those that `only` names, if it names any. `rate` and `rate.*` both stand for a vector."""
-
-    def matches(name: str, pattern: str) -> bool:
-        return fnmatchcase(name, pattern) or name.startswith(f"{pattern}.")
-
     for pattern in only:
-        if not any(matches(name, pattern) for name in signals):
+        if not any(selects(pattern, name) for name in signals):
             cause = f"the log has no '{pattern}'. {suggestion(pattern, signals)}"
             raise InputError(cause, "--only")
-    return {n: s for n, s in signals.items() if not only or any(matches(n, p) for p in only)}
+    return {n: s for n, s in signals.items() if not only or any(selects(p, n) for p in only)}

@@ -149,11 +149,12 @@ async function startLive() {
 
   for (;;) {
     const sent = queue.splice(0, 50);
-    const body = JSON.stringify({ token: setup.token, orders: sent.map(({ order }) => order), trail: [trailNumber, trail.length] });
+    const { phase, remark } = strobe(frame?.hertz, frame?.speed, performance.now());
+    const body = JSON.stringify({ token: setup.token, orders: sent.map(({ order }) => order), trail: [trailNumber, trail.length], phase });
     const request = fetch("frame", { method: "POST", headers: { "Content-Type": "application/json" }, body });
     const next = await request.then((reply) => reply.json()).catch(() => null);
     if (!next) break;
-    frame = next;
+    frame = { ...next, remark: [next.hertz && remark, next.remark].filter(Boolean).join(" · ") };
     await Promise.all(sent.map(({ answered }, i) => answered(frame.answers[i])));
     [trail, trailNumber] = [[...trail.slice(0, frame.trail.kept), ...frame.trail.points], frame.trail.number];
     const still = frame.paused || frame.ending.length > 0;

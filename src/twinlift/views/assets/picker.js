@@ -13,12 +13,12 @@ addEventListener("plots-drawn", () => {
   // Plotly reads tags in any text.
   const plain = (text) => text.replace(/[&<>]/g, (letter) => `&#${letter.charCodeAt(0)};`);
 
-  /** The signal of this name, or else those with this prefix or pattern of stars. */
+  /** The signal of this name, or else those that are known by a name that fits this pattern of stars. */
   function matching(pattern) {
     if (byName.has(pattern)) return [byName.get(pattern)];
     const parts = pattern.split("*").map((part) => part.replace(/[^\w]/g, "\\$&"));
-    const test = new RegExp(`^${parts.join(".*")}(\\..*)?$`);
-    return signals.filter(({ name }) => test.test(name));
+    const test = new RegExp(`^${parts.join(".*")}$`);
+    return signals.filter(({ knownAs }) => knownAs.some((name) => test.test(name)));
   }
 
   function figureOf(title, picked) {

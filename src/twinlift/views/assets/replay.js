@@ -38,18 +38,12 @@ function startReplay() {
   let time = stamps[0], playing = false, stale = true, before;
   const scene = new Scene(data.model, () => (stale = true));
 
-  // Wings too quick for a screen are lit as by a stroboscope: each frame shows a nearby moment,
-  // at which they stood a little further on in their beat.
+  // Under the strobe, a frame shows the nearby moment at which the wings had its phase.
   function flapping(now) {
     const [count] = cycles(time), i = Math.min(indexAt(stamps, time), stamps.length - 2);
     const hertz = (cycles.rows[i + 1][0] - cycles.rows[i][0]) / (stamps[i + 1] - stamps[i]);
-    const strobed = playing && hertz * speed.value > 3 * data.strobe;
-    const phase = (strobed ? (now / 1000) * data.strobe : count) % 1;
-    return {
-      moment: strobed ? time + (phase - (count % 1)) / hertz : time,
-      at: indexAt(data.beats, count) + phase,
-      remark: strobed && `wings slowed ${Math.round(hertz / data.strobe)}×`,
-    };
+    const { phase = count % 1, remark } = strobe(hertz, playing * speed.value, now);
+    return { moment: time + ((phase - (count % 1)) / hertz || 0), at: indexAt(data.beats, count) + phase, remark };
   }
 
   function draw(now) {

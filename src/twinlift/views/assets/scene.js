@@ -9,6 +9,18 @@ const CAMERAS = {
   free: { bearing: 0.62, elevation: 0.3, zoom: 1 },
 };
 
+/** In hertz: how fast wings seem to beat, when their true pace is too quick for a screen. */
+const STROBE = 0.8;
+
+/**
+ * Wings too quick for a screen are lit as by a stroboscope. For those, this gives the phase to show,
+ * in turns, and a remark. `speed` is that of the playback, and `now` is in milliseconds.
+ */
+function strobe(hertz, speed, now) {
+  if (!(hertz * speed > 3 * STROBE)) return {};
+  return { phase: ((now / 1000) * STROBE) % 1, remark: `wings slowed ${Math.round(hertz / STROBE)}×` };
+}
+
 /** three.js, from the page itself. A page has no folder, so one file is told where the other is. */
 function loadThree() {
   const { core, module } = embedded("script.three");
