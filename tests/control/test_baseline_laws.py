@@ -48,6 +48,12 @@ def test_a_gain_that_the_law_does_not_use_is_refused():
         fly("bicopter", {"control": {"kind": "indi", "roll": {"rate_i": 1}}})
 
 
+def test_an_unused_key_is_refused_at_its_default_though_the_law_without_it_is_known():
+    twinlift.simulate(twinlift.load("bicopter", {"run.duration": 0.01}))
+    with pytest.raises(twinlift.InputError, match=r"transition\.schedule"):
+        twinlift.simulate(twinlift.load("bicopter", {"control.transition.schedule": []}))
+
+
 def test_the_regulator_of_a_double_integrator_is_the_textbooks():
     gain = lqr([[0, 1], [0, 0]], [[0], [1]], [1, 0], [1], period=1e-4)
     assert gain == pytest.approx(np.array([[1, 2**0.5]]), rel=1e-3)

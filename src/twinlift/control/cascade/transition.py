@@ -32,6 +32,8 @@ _WING_KEYS = {
 class TransitionGains(Table):
     """Defaults follow from the wing-borne speed. Without a wing, the band is from 6 to 8 m/s."""
 
+    told_apart = frozenset({"schedule"})  # Without a wing, even an empty one is refused.
+
     hover_below: Speed = key("Airspeed below which only the hover law acts", None)
     cruise_above: Speed = key("Airspeed above which only the cruise law acts", None)
     acceleration: Acceleration = key("Limit on the reference's change of speed in cruise", None)
