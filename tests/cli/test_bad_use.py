@@ -25,18 +25,22 @@ wings.left.outline = { file = "wing.svg", unit = "mm" }
 @pytest.fixture(scope="module")
 def workshop(tmp_path_factory):
     folder = tmp_path_factory.mktemp("workshop")
-    (folder / "fit").mkdir()
     texts = {
         "path.csv": PATH,
         "craft.toml": CRAFT.format("path.csv"),
         "child.toml": 'extends = "craft.toml"',
         "again.toml": CRAFT.format("saved/flight.parquet"),
         "fit/fitted.toml": 'extends = "../craft.toml"',
+        "c/recorded.csv": PATH,
+        "recorded.toml": CRAFT.format("c/recorded.csv"),
+        "path.svg": PATH,
+        "drawn.toml": CRAFT.format("path.svg"),
         "wing.svg": WING,
         "flapper.toml": FLAPPER,
         "log.csv": "time,position.down\n0,-10\n0.1,-10\n0.2,-10\n",
     }
     for name, text in texts.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
     twinlift.simulate(folder / "craft.toml", out=folder / "saved", report=False)
     return folder
@@ -62,6 +66,7 @@ def contents():
         "compare fit/fitted.toml log.csv --fit body.mass --out fit",
         *(f"export {kind} craft.toml --out craft.toml" for kind in ("ardupilot", "fmu", "mjcf")),
         *(f"export {kind} saved --out saved/flight.parquet" for kind in ("csv", "mat")),
+        "export c recorded.toml --out c",
         "run again.toml --out saved",
         "sweep again.toml --vary run.seed=[1] --out saved",
         "sweep craft.toml --vary run.seed=[1] --no-report --export path.csv",
@@ -72,6 +77,34 @@ def test_no_command_overwrites_its_own_input_even_with_force(line, workshop, cli
     before, result = contents(), cli(*line.split(), "--force")
     assert result.status == 2 and "is an input" in result.err
     assert before.items() <= contents().items()
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda: twinlift.linearize("craft.toml").save("craft.toml", force=True),
+        lambda: twinlift.linearize("drawn.toml").plot(out="path.svg", force=True),
+        lambda: twinlift.performance("drawn.toml").plot(out="path.svg", force=True),
+        lambda: twinlift.simulate("drawn.toml").plot(out="path.svg", force=True),
+        lambda: twinlift.simulate("craft.toml").to_csv("path.csv", force=True),
+        lambda: twinlift.sweep("craft.toml", runs=1).to_csv("path.csv", force=True),
+        lambda: twinlift.sweep("drawn.toml", runs=1).plot(out="path.svg", force=True),
+        lambda: twinlift.sweep("craft.toml", runs=1).to_latex("path.csv", force=True),
+    ],
+)
+def test_no_result_in_python_overwrites_its_input_even_with_force(
+    save, workshop, tmp_path, monkeypatch
+):
+    shutil.copytree(workshop, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    before = contents()
+    with pytest.raises(twinlift.InputError, match="is an input"):
+        save()
+    assert contents() == before
+
+
+def test_help_shows_the_default_that_python_has(cli):
+    assert "[default: 5 deg]" in " ".join(cli("corridor", "--help").out.split())
 
 
 def test_an_import_does_not_overwrite_a_file_that_the_model_includes(cli):

@@ -42,7 +42,7 @@ class Comparison(ComparisonResult, Plottable):
 
     def save(self, folder: str | Path, *, force: bool = False) -> Path:
         """Write the page, the summary and, after a fit, the fitted scenario."""
-        with claim_comparison_folder(folder, bool(self.summary["fit"]), self.inputs, force):
+        with claim_comparison_folder(folder, bool(self.summary["fit"]), self.made_from, force):
             self._write(Path(folder), force)
         return Path(folder)
 

@@ -8,7 +8,7 @@ from twinlift import files
 from twinlift.api.plottable import Plottable
 from twinlift.api.scenarios import Source, load
 from twinlift.assembly import CommandRole
-from twinlift.scenario.writing import claim_beside, to_toml
+from twinlift.scenario.writing import claim_beside, files_read, to_toml
 from twinlift.schema import read_options
 from twinlift.sim.flying import Progress
 from twinlift.studies.conversion.study import BEGINS, Planned, Settings, plan_conversion
@@ -77,4 +77,4 @@ def conversion(
     if out is not None and found.summary["success"]:
         heading = f"{scenario.name}, with the conversion of least {settings.minimize}."
         found.summary["file"] = str(files.write_text(out, to_toml(found.scenario, heading), force))
-    return Conversion(**vars(found))
+    return Conversion(**vars(found), made_from=files_read(scenario))

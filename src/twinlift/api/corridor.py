@@ -8,6 +8,7 @@ import numpy as np
 
 from twinlift.api.plottable import Plottable
 from twinlift.api.scenarios import Source, load
+from twinlift.scenario.writing import files_read
 from twinlift.schema import read_options
 from twinlift.sim.flying import Progress
 from twinlift.studies.corridor import Grid, Slice, slices
@@ -71,4 +72,6 @@ def corridor(
     given = zip(Grid.model_fields, (max_speed, speed_step, tilt_step, max_pitch), strict=True)
     grid = read_options(Grid, dict(given))
     with scenario.naming_files():
-        return Corridor(slices(scenario, grid, progress or (lambda _: None)))
+        return Corridor(
+            slices(scenario, grid, progress or (lambda _: None)), made_from=files_read(scenario)
+        )

@@ -51,9 +51,8 @@ class Flight(Record):
         from twinlift.views.report import chosen
         from twinlift.views.signals import Signals
 
-        return figure(
-            chosen({self.name: Signals(self, between)}, texts(names, "names")), out, force
-        )
+        charts = chosen({self.name: Signals(self, between)}, texts(names, "names"))
+        return figure(charts, out, force, self.made_from)
 
     def _repr_html_(self) -> str:
         from twinlift.views.report import page

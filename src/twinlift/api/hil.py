@@ -12,8 +12,6 @@ from twinlift.sim.flying import Progress
 from twinlift.sim.plan import plan_of
 from twinlift.studies.flight import claim_run_folder, record_flight
 
-BAUD, TIMEOUT = 460_800, 3.0
-
 
 def hil(
     scenario: Source,
@@ -21,8 +19,8 @@ def hil(
     *,
     paced: bool = False,
     controller_only: bool = False,
-    baud: int = BAUD,
-    timeout: float = TIMEOUT,
+    baud: int = 460_800,
+    timeout: float = 3.0,
     out: str | Path | None = None,
     report: bool = True,
     force: bool = False,

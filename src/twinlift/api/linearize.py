@@ -10,10 +10,12 @@ import numpy as np
 from twinlift.api.plottable import Plottable
 from twinlift.api.scenarios import Source, load
 from twinlift.errors import InputError, by_text, optional, suggestion
+from twinlift.files import refuse_input
 from twinlift.kernel import Array
 from twinlift.plant.beat_model import BeatMeans, beat_means
 from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.scenario.scenario import Scenario
+from twinlift.scenario.writing import files_read
 from twinlift.sim.records.exports import write_mat
 from twinlift.studies.derivatives import Derivatives, derivatives_of
 from twinlift.studies.linearization import Analysis, analyse, flight_at, holding, trim_of
@@ -126,6 +128,7 @@ class Linearization(Analysis, Plottable):
 
     def save(self, path: str | Path, *, force: bool = False) -> Path:
         """Write a MATLAB file, for use with `ss(A, B, C, D, Ts)`."""
+        refuse_input(path, self.made_from)
         names = {"states": self.states, "inputs": self.inputs, "outputs": self.states}
         matrices = {name: getattr(self, name) for name in "ABCD"}
         if self.means:
@@ -149,7 +152,9 @@ def linearize(
     analysis = analyse(scenario, _asked(scenario, speed, climb, hold))
     stability = derivatives_of(scenario.vehicle, analysis.trim.state, analysis.trim.commands)
     means = beat_means(scenario.vehicle, analysis.trim) if analysis.model.period else None
-    return Linearization(**vars(analysis), stability=stability, means=means)
+    return Linearization(
+        **vars(analysis), stability=stability, means=means, made_from=files_read(scenario)
+    )
 
 
 def trim(

@@ -7,6 +7,7 @@ import numpy as np
 
 from twinlift.api.plottable import Plottable
 from twinlift.api.scenarios import Source, load
+from twinlift.scenario.writing import files_read
 from twinlift.schema import read_options
 from twinlift.sim.flying import Progress
 from twinlift.studies.performance import Figures, Settings, figures
@@ -31,7 +32,7 @@ class Performance(Figures, Plottable):
     def summary(self) -> dict[str, Any]:
         """The lists have one entry for each of `speeds`. A figure that is not known is None."""
         whole = asdict(self)
-        points = whole.pop("points")
+        points, _ = whole.pop("points"), whole.pop("made_from")
         curves = {name: [point[name] for point in points] for name in _CURVES}
         return {"speeds": self.speeds, **curves, **whole}
 
@@ -72,4 +73,5 @@ def performance(
     given = {"max_speed": max_speed, "speed_step": speed_step, "max_pitch": max_pitch}
     settings = read_options(Settings, given)
     with scenario.naming_files():
-        return Performance(**vars(figures(scenario, settings, progress or (lambda _: None))))
+        found = figures(scenario, settings, progress or (lambda _: None))
+    return Performance(**vars(found), made_from=files_read(scenario))

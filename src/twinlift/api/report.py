@@ -39,7 +39,7 @@ def report(
             raise InputError("this is for a sweep", "--by" if by else "--against")
         opened = list(map(flight_of, flights))
         if out is not None:
-            refuse_input(out, (file for flight in opened for file in flight.files))
+            refuse_input(out, (file for flight in opened for file in flight.made_from))
         return make_report(opened, out, plots, between, labels, force)
     if flights or between:
         raise InputError(

@@ -19,8 +19,6 @@ from twinlift.sim.flying import Progress
 from twinlift.sim.records.copies import with_present_files
 from twinlift.studies.flight import claim_run_folder, record_flight
 
-TIMEOUT = 10.0
-
 
 def _tell(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
@@ -32,7 +30,7 @@ def sitl(
     *,
     params: str | Path | None = None,
     port: int = PORT,
-    timeout: float = TIMEOUT,
+    timeout: float = 10.0,
     out: str | Path | None = None,
     report: bool = True,
     force: bool = False,

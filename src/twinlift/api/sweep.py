@@ -50,7 +50,8 @@ class Sweep(Results):
         """
         from twinlift.views.output import figure
 
-        return figure(self.view(metrics, by, against).charts(), out, force)
+        view = self.view(metrics, by, against)
+        return figure(view.charts(), out, force, view.made_from)
 
     def to_csv(self, path: str | Path, force: bool = False) -> Path:
         """Write the rows, in SI."""
@@ -64,8 +65,9 @@ class Sweep(Results):
         force: bool = False,
     ) -> str:
         """Return the comparison of the values of `by` as a LaTeX table, and with `path` save it."""
-        text = self.view(metrics, by).latex()
+        text = (view := self.view(metrics, by)).latex()
         if path is not None:
+            files.refuse_input(path, view.made_from)
             files.write_text(path, text, force)
         return text
 

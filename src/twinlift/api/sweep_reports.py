@@ -1,6 +1,6 @@
 """The tables and figures of one sweep, or of several overlaid."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from twinlift import files
 from twinlift.errors import InputError, suggestion, texts
+from twinlift.sim.records.copies import listed_files
 from twinlift.studies.sweeps.axes import Axis
 from twinlift.studies.sweeps.comparison import MOST_GROUPS, compare, pairs_of
 from twinlift.studies.sweeps.results import Results
@@ -160,15 +161,14 @@ class SweepView:
         except pa.ArrowTypeError as error:
             raise InputError(f"these sweeps do not fit one table: {error}") from None
 
-    def _refuse_input(self, path: str | Path) -> None:
-        """A saved sweep lists its data files, with those that it varies, and holds copies."""
+    @property
+    def made_from(self) -> Iterator[Path]:
         for runs in self.sweeps.values():
-            for name, held in runs.about.get("files", {}).items():
-                files.refuse_input(path, [Path(held["source"]), Path(runs.folder or "", name)])
+            yield from listed_files(runs.about, runs.folder or Path())
 
     def save(self, path: str | Path, force: bool = False) -> Path:
         """Write what the suffix names: a page, a figure, a LaTeX table, or the rows as CSV."""
-        self._refuse_input(path)
+        files.refuse_input(path, self.made_from)
         match (target := claim_export(path, force)).suffix.lower():
             case ".csv":
                 self.to_csv(target, force)
@@ -181,7 +181,7 @@ class SweepView:
         return target
 
     def to_csv(self, path: str | Path, force: bool = False) -> Path:
-        self._refuse_input(path)
+        files.refuse_input(path, self.made_from)
         sweep_exports.write_csv(self._rows(), self._units, target := files.claim(path, force))
         return target
 

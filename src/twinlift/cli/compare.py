@@ -15,6 +15,7 @@ from twinlift.cli.options import (
     PlotFile,
     ScenarioName,
     Settings,
+    defaults_of,
     pairs,
     plotted,
     scenario_from,
@@ -22,6 +23,8 @@ from twinlift.cli.options import (
 from twinlift.cli.output import ProgressBar, aligned, show
 from twinlift.files import new_folder
 from twinlift.views.comparison import error_table, fit_table, fit_title, headline
+
+_DEFAULTS = defaults_of(compare)
 
 
 def command(
@@ -35,7 +38,7 @@ def command(
     fit: tuple[str, ...] = (),
     offset: str | None = None,
     between: tuple[str, str] | None = None,
-    replay: bool = True,
+    replay: bool = _DEFAULTS["replay"],
     redesign: Flag = False,
     out: Folder = None,
     plot: PlotFile = None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from twinlift.api.conversion import conversion
 from twinlift.cli.options import (
@@ -11,13 +11,16 @@ from twinlift.cli.options import (
     PlotFile,
     ScenarioName,
     Settings,
+    defaults_of,
     plotted,
     scenario_from,
 )
 from twinlift.cli.output import ProgressBar, aligned, show
+from twinlift.studies.conversion.collocation import Goal
 from twinlift.studies.conversion.study import FLOWN_LIMITS
 from twinlift.units import display
 
+_DEFAULTS = defaults_of(conversion)
 _FIGURES = {"time": "s", "distance": "m", "energy": "J"}
 _FIGURES |= {figure: unit for figure, (_, unit) in FLOWN_LIMITS.items()}
 
@@ -26,11 +29,11 @@ def command(
     scenario: ScenarioName,
     /,
     *,
-    minimize: Literal["energy", "time"] = "energy",
+    minimize: Goal = _DEFAULTS["minimize"],
     speed: str | None = None,
     max_height_loss: str | None = None,
     max_height_gain: str | None = None,
-    stall_margin: str = "2 deg",
+    stall_margin: str = _DEFAULTS["stall_margin"],
     max_power: str | None = None,
     max_pitch: str | None = None,
     max_acceleration: str | None = None,

@@ -7,11 +7,14 @@ from twinlift.cli.options import (
     PlotFile,
     ScenarioName,
     Settings,
+    defaults_of,
     plotted,
     scenario_from,
 )
 from twinlift.cli.output import ProgressBar, aligned, cell, degrees, show
 from twinlift.studies.corridor import Slice
+
+_DEFAULTS = defaults_of(corridor)
 
 
 def command(
@@ -20,8 +23,8 @@ def command(
     *,
     max_speed: str | None = None,
     speed_step: str | None = None,
-    tilt_step: str = "5 deg",
-    max_pitch: str = "20 deg",
+    tilt_step: str = _DEFAULTS["tilt_step"],
+    max_pitch: str = _DEFAULTS["max_pitch"],
     plot: PlotFile = None,
     settings: Settings = (),
     force: Force = False,

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from twinlift.api.gradient import gradient
-from twinlift.cli.options import AsJson, ScenarioName, Settings, scenario_from
+from twinlift.cli.options import AsJson, ScenarioName, Settings, defaults_of, scenario_from
 from twinlift.cli.output import ProgressBar, aligned, show
 from twinlift.cli.trim import Climb, Speed
 from twinlift.units import display
+
+_DEFAULTS = defaults_of(gradient)
 
 
 def command(
@@ -18,7 +20,7 @@ def command(
     metric: str,
     key: tuple[str, ...] = (),
     speed: Speed = None,
-    climb: Climb = "0",
+    climb: Climb = _DEFAULTS["climb"],
     settings: Settings = (),
     as_json: AsJson = False,
 ) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from twinlift.api.hil import BAUD, TIMEOUT, hil
+from twinlift.api.hil import hil
 from twinlift.cli.options import (
     AsJson,
     Flag,
@@ -12,12 +12,15 @@ from twinlift.cli.options import (
     Report,
     ScenarioName,
     Settings,
+    defaults_of,
     scenario_from,
 )
 from twinlift.cli.output import ProgressBar, aligned
 from twinlift.cli.run import show_flight
 from twinlift.files import output_folder
 from twinlift.units import display
+
+_DEFAULTS = defaults_of(hil)
 
 
 def command(
@@ -27,10 +30,10 @@ def command(
     port: str,
     paced: Flag = False,
     controller_only: Flag = False,
-    baud: int = BAUD,
-    timeout: float = TIMEOUT,
+    baud: int = _DEFAULTS["baud"],
+    timeout: float = _DEFAULTS["timeout"],
     out: Folder = None,
-    report: Report = True,
+    report: Report = _DEFAULTS["report"],
     settings: Settings = (),
     force: Force = False,
     as_json: AsJson = False,

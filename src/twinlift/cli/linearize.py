@@ -11,6 +11,7 @@ from twinlift.cli.options import (
     PlotFile,
     ScenarioName,
     Settings,
+    defaults_of,
     overrides,
     plotted,
     scenario_from,
@@ -23,6 +24,7 @@ from twinlift.studies.derivatives import COEFFICIENTS, FLOWS, LOADS, MOTIONS, De
 from twinlift.studies.margins import Margins
 from twinlift.studies.modes import Mode
 
+_DEFAULTS = defaults_of(linearize)
 _CLOSED_MODES_SHOWN = 12
 
 
@@ -31,7 +33,7 @@ def command(
     /,
     *,
     speed: Speed = None,
-    climb: Climb = "0",
+    climb: Climb = _DEFAULTS["climb"],
     hold: Hold = (),
     out: Path | None = None,
     plot: PlotFile = None,

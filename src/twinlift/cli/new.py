@@ -6,16 +6,18 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from twinlift.api.scenarios import new, starter_kind
-from twinlift.cli.options import AsJson, Force, ScenarioName, Settings, scenario_from
+from twinlift.cli.options import AsJson, Force, ScenarioName, Settings, defaults_of, scenario_from
 from twinlift.cli.output import show
 from twinlift.errors import command_line
+
+_DEFAULTS = defaults_of(new)
 
 
 def command(
     file: Path,
     /,
     *,
-    source: Annotated[ScenarioName, Parameter(name="--from")] = "bicopter",
+    source: Annotated[ScenarioName, Parameter(name="--from")] = _DEFAULTS["source"],
     settings: Settings = (),
     force: Force = False,
     as_json: AsJson = False,

@@ -7,12 +7,22 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from twinlift.api.optimize import optimize
-from twinlift.cli.options import AsJson, Flag, Force, ScenarioName, Settings, pairs, scenario_from
+from twinlift.cli.options import (
+    AsJson,
+    Flag,
+    Force,
+    ScenarioName,
+    Settings,
+    defaults_of,
+    pairs,
+    scenario_from,
+)
 from twinlift.cli.output import ProgressBar, aligned, show
 from twinlift.cli.sweep import specs
 from twinlift.cli.trim import Climb, Speed
 from twinlift.units import display
 
+_DEFAULTS = defaults_of(optimize)
 Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 _STOPPED = {
     "interrupt": "Stopped early. This is the best design so far, and no run has confirmed it.",
@@ -30,7 +40,7 @@ def command(
     subject_to: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = (),
     tie: tuple[str, ...] = (),
     speed: Speed = None,
-    climb: Climb = "0",
+    climb: Climb = _DEFAULTS["climb"],
     runs: int | None = None,
     accept_failures: Flag = False,
     evaluations: int | None = None,

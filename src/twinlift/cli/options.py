@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 from collections.abc import Callable, Iterable
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -25,6 +26,11 @@ Report = Annotated[bool, Parameter(help="Write report.html.")]
 Folder = Annotated[
     Path | None, Parameter(help="The folder for the results. The default is a new one under runs.")
 ]
+
+
+def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
+    """A command takes its defaults from the function that it calls, and `--help` shows them."""
+    return {name: parameter.default for name, parameter in signature(function).parameters.items()}
 
 
 def pairs(options: Iterable[str], flag: str) -> dict[str, str]:

@@ -7,6 +7,7 @@ from twinlift.cli.options import (
     PlotFile,
     ScenarioName,
     Settings,
+    defaults_of,
     plotted,
     scenario_from,
 )
@@ -15,6 +16,8 @@ from twinlift.studies.envelope import MAX_ALTITUDE, MAX_SPEED
 from twinlift.studies.performance import Cruise
 from twinlift.units import display
 
+_DEFAULTS = defaults_of(performance)
+
 
 def command(
     scenario: ScenarioName,
@@ -22,7 +25,7 @@ def command(
     *,
     max_speed: str | None = None,
     speed_step: str | None = None,
-    max_pitch: str = "20 deg",
+    max_pitch: str = _DEFAULTS["max_pitch"],
     plot: PlotFile = None,
     settings: Settings = (),
     force: Force = False,

@@ -11,6 +11,7 @@ from twinlift.cli.options import (
     Report,
     ScenarioName,
     Settings,
+    defaults_of,
     scenario_from,
 )
 from twinlift.cli.output import ProgressBar, aligned, show
@@ -18,13 +19,15 @@ from twinlift.files import output_folder
 from twinlift.sim.records.record import REPORT
 from twinlift.views.summary import brief_events, findings, headline, key_figures, notes, truth_read
 
+_DEFAULTS = defaults_of(simulate)
+
 
 def command(
     scenario: ScenarioName,
     /,
     *,
     out: Folder = None,
-    report: Report = True,
+    report: Report = _DEFAULTS["report"],
     controller: str | None = None,
     settings: Settings = (),
     force: Force = False,

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from twinlift.api.flights import Flight
-from twinlift.api.sitl import PORT, TIMEOUT, sitl
+from twinlift.api.sitl import sitl
 from twinlift.cli.options import (
     AsJson,
     Folder,
@@ -11,12 +11,15 @@ from twinlift.cli.options import (
     Report,
     ScenarioName,
     Settings,
+    defaults_of,
     scenario_from,
 )
 from twinlift.cli.output import ProgressBar, aligned
 from twinlift.cli.run import show_flight
 from twinlift.files import output_folder
 from twinlift.units import display
+
+_DEFAULTS = defaults_of(sitl)
 
 
 def command(
@@ -25,10 +28,10 @@ def command(
     *,
     autopilot: Path | None = None,
     params: Path | None = None,
-    port: int = PORT,
-    timeout: float = TIMEOUT,
+    port: int = _DEFAULTS["port"],
+    timeout: float = _DEFAULTS["timeout"],
     out: Folder = None,
-    report: Report = True,
+    report: Report = _DEFAULTS["report"],
     settings: Settings = (),
     force: Force = False,
     as_json: AsJson = False,

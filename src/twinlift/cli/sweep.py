@@ -10,17 +10,27 @@ from cyclopts import Parameter
 
 from twinlift.api.sweep import Sweep, fly_row, sweep
 from twinlift.api.sweep_reports import claim_export
-from twinlift.cli.options import AsJson, Flag, Folder, Force, Report, Settings, pairs, scenario_from
+from twinlift.cli.options import (
+    AsJson,
+    Flag,
+    Folder,
+    Force,
+    Report,
+    Settings,
+    defaults_of,
+    pairs,
+    scenario_from,
+)
 from twinlift.cli.output import ProgressBar, aligned, show
 from twinlift.cli.run import show_flight
 from twinlift.errors import InputError
 from twinlift.files import output_folder
-from twinlift.studies.sweeps.failures import DIAGNOSED
 from twinlift.studies.sweeps.store import is_sweep
 from twinlift.views.sweep import listed, notices, spreads, success
 from twinlift.views.sweep_comparison import caption, table
 from twinlift.views.sweep_failures import groups, joint_causes, worst_runs
 
+_DEFAULTS = defaults_of(sweep)
 Vary = Annotated[
     tuple[str, ...],
     Parameter(
@@ -48,10 +58,10 @@ def command(
     threads: int | None = None,
     scheduler: str | None = None,
     batch: int | None = None,
-    diagnose: int = DIAGNOSED,
+    diagnose: int = _DEFAULTS["diagnose"],
     row: int | None = None,
     out: Folder = None,
-    report: Report = True,
+    report: Report = _DEFAULTS["report"],
     exports: Annotated[tuple[Path, ...], Parameter(name="--export")] = (),
     settings: Settings = (),
     force: Force = False,

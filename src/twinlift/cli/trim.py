@@ -5,12 +5,20 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from twinlift.api.linearize import trim
-from twinlift.cli.options import AsJson, ScenarioName, Settings, overrides, scenario_from
+from twinlift.cli.options import (
+    AsJson,
+    ScenarioName,
+    Settings,
+    defaults_of,
+    overrides,
+    scenario_from,
+)
 from twinlift.cli.output import ProgressBar, aligned, show
 from twinlift.plant.equilibrium import Equilibrium
 from twinlift.plant.vehicle import Vehicle
 from twinlift.units import display
 
+_DEFAULTS = defaults_of(trim)
 Speed = Annotated[
     str | None,
     Parameter(
@@ -18,7 +26,7 @@ Speed = Annotated[
         "or cruises if it is a flapper that cannot."
     ),
 ]
-Climb = Annotated[str, Parameter(help="Rate of climb; a bare number is in m/s.")]
+Climb = Annotated[str | float, Parameter(help="Rate of climb; a bare number is in m/s.")]
 Hold = Annotated[
     tuple[str, ...],
     Parameter(help='Fix a command, roll or pitch, as in "rotors.*.tilt=60 deg". Repeatable.'),
@@ -30,7 +38,7 @@ def command(
     /,
     *,
     speed: Speed = None,
-    climb: Climb = "0",
+    climb: Climb = _DEFAULTS["climb"],
     hold: Hold = (),
     settings: Settings = (),
     as_json: AsJson = False,

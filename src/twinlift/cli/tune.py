@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from twinlift.api.tune import tune
-from twinlift.cli.options import AsJson, Force, ScenarioName, Settings, scenario_from
+from twinlift.cli.options import AsJson, Force, ScenarioName, Settings, defaults_of, scenario_from
 from twinlift.cli.output import ProgressBar, aligned, show
 from twinlift.cli.sweep import Vary, specs
 from twinlift.units import display
 
+_DEFAULTS = defaults_of(tune)
 _MARGINS = {
     "gain_db": ("gain margin, up", "dB"),
     "gain_reduction_db": ("gain margin, down", "dB"),
@@ -24,9 +25,9 @@ def command(
     out: Path,
     gain: tuple[str, ...] = (),
     vary: Vary = (),
-    runs: int = 16,
-    gain_margin: float = 6.0,
-    phase_margin: str = "40 deg",
+    runs: int = _DEFAULTS["runs"],
+    gain_margin: float = _DEFAULTS["gain_margin"],
+    phase_margin: str = _DEFAULTS["phase_margin"],
     evaluations: int | None = None,
     settings: Settings = (),
     force: Force = False,

@@ -3,18 +3,19 @@
 from contextlib import suppress
 
 from twinlift.api.view import view
-from twinlift.cli.options import AsJson, Settings, scenario_from
+from twinlift.cli.options import AsJson, Settings, defaults_of, scenario_from
 from twinlift.cli.output import show
-from twinlift.views.server import LOOPBACK
+
+_DEFAULTS = defaults_of(view)
 
 
 def command(
     source: str,
     /,
     *,
-    host: str = LOOPBACK,
-    port: int = 0,
-    browser: bool = True,
+    host: str = _DEFAULTS["host"],
+    port: int = _DEFAULTS["port"],
+    browser: bool = _DEFAULTS["browser"],
     settings: Settings = (),
     as_json: AsJson = False,
 ) -> None:

@@ -1,7 +1,7 @@
 """Write a scenario as a TOML file that stands alone, with each key explained."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_origin
 
@@ -21,14 +21,15 @@ _CHOICES = {
 }
 
 
-def files_read(scenario: Scenario) -> Iterator[Path]:
+def files_read(scenario: Scenario) -> list[Path]:
     """Its own files, its data, a model's meshes, and the code of its parts and its controller."""
-    yield from (*scenario.document.files, *map(Path, files_in(scenario.document.data)))
+    files = [*scenario.document.files, *map(Path, files_in(scenario.document.data))]
     for part in scenario.parts.values():
-        yield from part.included_files()
+        files += part.included_files()
     for table in (*scenario.parts.values(), scenario.control):
         if code := getattr(sys.modules.get(type(table).__module__), "__file__", None):
-            yield Path(code)
+            files.append(Path(code))
+    return files
 
 
 def claim_beside(scenario: Scenario, path: str | Path, force: bool) -> Path:

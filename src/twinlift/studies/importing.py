@@ -20,7 +20,7 @@ from twinlift.readers.model.robot import Robot, body_axes
 from twinlift.readers.model.xacro import expand, is_template
 from twinlift.scenario.document import Document
 from twinlift.scenario.scenario import Scenario
-from twinlift.scenario.writing import claim_beside, to_toml
+from twinlift.scenario.writing import claim_beside, files_read, to_toml
 from twinlift.studies.gazebo_parts import forward_axis, possible_inertias, proposal
 from twinlift.studies.proposal import proposed_axes
 
@@ -53,16 +53,17 @@ def import_scenario(
             raise InputError("only a xacro template takes arguments", "--arg", path)
         return _write(*_propose(path, path, overrides), path, target, force)
 
-    suffix, text = expand(path, arguments, target.absolute().parent)
+    suffix, text, templates = expand(path, arguments, target.absolute().parent)
     alone = target.suffix.lower() == suffix
     expanded = target if alone else target.with_name(f"{target.stem}.expanded{suffix}")
-    files.refuse_input(expanded, [path])
     with files.replacing(files.claim(expanded, force)) as draft:
         draft.write_text(text, encoding="utf-8")
         try:
             scenario, summary = _propose(draft, path, overrides)
         except InputError as error:
             raise InputError(error.cause, error.key, path) from None
+        for result in (target, expanded):
+            files.refuse_input(result, [*templates, *files_read(scenario)])
     scenario = Scenario(scenario.document.overridden({"model.file": str(expanded)}))
     summary["expanded"] = str(expanded)
     if alone:

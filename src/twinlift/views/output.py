@@ -1,5 +1,6 @@
 """Hand a plot to the user: as a Plotly figure, or as a file."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,10 +35,11 @@ def save(plot: Plot, path: str | Path, force: bool = False) -> Path:
     return target
 
 
-def figure(plot: Plot, out: str | Path | None = None, force: bool = False) -> "Figure":
+def figure(plot: Plot, out: str | Path | None, force: bool, inputs: Iterable[Path]) -> "Figure":
     """What a result's `plot` method returns. With `out`, the plot is also saved there."""
     from plotly.graph_objects import Figure
 
     if out is not None:
+        files.refuse_input(out, inputs)
         save(plot, out, force)
     return Figure(figure_json(plot, 340 if len(stacked(plot)) == 1 else 180))

@@ -91,6 +91,18 @@ def test_a_template_of_an_sdf_keeps_the_models_that_it_includes(tmp_path):
     assert twinlift.load(file).vehicle.mass == 2
 
 
+@pytest.mark.parametrize(
+    ("included", "out"),
+    [("part.urdf", "part.urdf"), ("part.xacro", "part.xacro"), ("r.expanded.urdf", "r.toml")],
+)
+def test_an_import_does_not_overwrite_a_file_that_the_template_includes(cli, robot, included, out):
+    part = robot.with_name("sizes.xacro").rename(robot.with_name(included))
+    robot.write_text(ROBOT.replace("sizes.xacro", included))
+    before = part.read_text()
+    assert "is an input" in cli("import", robot, "--out", robot.with_name(out), "--force").err
+    assert part.read_text() == before
+
+
 def test_a_scenario_never_evaluates_a_template(cli, robot):
     Path("quad.toml").write_text(f"[model]\nfile = '{robot}'")
     result = cli("run", "quad.toml")

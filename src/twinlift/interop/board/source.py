@@ -21,6 +21,7 @@ from twinlift.interop.cgen import PRECISIONS, Member, Precision, c_functions, id
 from twinlift.kernel import Array, column
 from twinlift.parts.pwm import Pwm
 from twinlift.scenario.scenario import Scenario
+from twinlift.scenario.writing import claim_beside
 from twinlift.schema import NED, XYZ
 from twinlift.sim.plan import Plan, plan_of
 from twinlift.sim.variants import written
@@ -53,7 +54,7 @@ def write_controller(
     if precision not in PRECISIONS:
         raise InputError(f"choose {' or '.join(PRECISIONS)}, not '{precision}'", "precision")
     texts = controller_files(scenario, PRECISIONS[precision], controller_only)
-    targets = {files.claim(folder / name, force): text for name, text in texts.items()}
+    targets = {claim_beside(scenario, folder / name, force): text for name, text in texts.items()}
     with ExitStack() as together:  # An old header must never lie beside a new source.
         for path, text in targets.items():
             together.enter_context(files.replacing(path)).write_text(text, encoding="utf-8")

@@ -29,8 +29,8 @@ def is_template(root: Element, path: Path) -> bool:
     return path.suffix.lower() == ".xacro" or any(e.tag.startswith("xacro:") for e in root.iter())
 
 
-def expand(path: Path, arguments: Mapping[str, str], folder: Path) -> tuple[str, str]:
-    """The suffix and the text of the model, which names its files by paths from `folder`."""
+def expand(path: Path, arguments: Mapping[str, str], folder: Path) -> tuple[str, str, list[Path]]:
+    """The model's suffix and text, and the files that were read. Its paths lead from `folder`."""
     xacro, packages = optional("xacro", "cad"), optional("xacrodoc.packages", "cad")
     substitution = optional("xacro.substitution_args", "cad")
     path = path.absolute()
@@ -85,7 +85,7 @@ def expand(path: Path, arguments: Mapping[str, str], folder: Path) -> tuple[str,
                 uri.text = from_folder(found[-1])
     indent(root)
     suffix = {"sdf": ".sdf", "mujoco": ".xml"}.get(root.tag, ".urdf")
-    return suffix, tostring(root, "unicode") + "\n"
+    return suffix, tostring(root, "unicode") + "\n", [path, *map(Path, xacro.all_includes)]
 
 
 def _parse(_: None, filename: str) -> minidom.Document:

@@ -18,6 +18,7 @@ from typing import Any
 
 from twinlift import files
 from twinlift.errors import InputError, blaming
+from twinlift.scenario.document import files_in
 from twinlift.scenario.scenario import Scenario
 from twinlift.schema import DataFile
 from twinlift.sim.records.choices import all_tables
@@ -120,6 +121,13 @@ class Copies:
                 fate = "has been changed" if digest else "is missing"
                 cause = f"the record's own copy of this file {fate}. Restore the whole folder"
                 raise InputError(cause, file=copy.source)
+
+
+def listed_files(about: Mapping[str, Any], folder: Path) -> Iterator[Path]:
+    """The data files of a run or a sweep: each original, and its copy in this folder."""
+    yield from (folder / name for name in files_in(about["scenario"]))
+    for name, held in about.get("files", {}).items():
+        yield from (Path(held["source"]), folder / name)
 
 
 def data_files(scenario: Scenario) -> Iterator[DataFile]:

@@ -15,7 +15,7 @@ def to_csv(record: Record, path: str | Path, force: bool = False) -> Path:
     import pyarrow as pa
     import pyarrow.csv
 
-    files.refuse_input(path, record.files)
+    files.refuse_input(path, record.made_from)
     target = files.claim(path, force)
     headings = {name: f"{name} ({unit})" if unit else name for name, unit in record.units.items()}
     with files.replacing(target) as draft:
@@ -25,7 +25,7 @@ def to_csv(record: Record, path: str | Path, force: bool = False) -> Path:
 
 def to_mat(record: Record, path: str | Path, force: bool = False) -> Path:
     """One column vector a signal, with underscores for dots, beside `signals` and `units`."""
-    files.refuse_input(path, record.files)
+    files.refuse_input(path, record.made_from)
     variables: dict[str, Any] = {
         "signals": list(record),
         "units": list(record.units.values()),

@@ -23,7 +23,7 @@ from twinlift.sim.records.choices import (
     tell_notices,
     with_stated_defaults,
 )
-from twinlift.sim.records.copies import Copies
+from twinlift.sim.records.copies import Copies, listed_files
 
 REPORT = "report.html"
 Columns = Callable[[str, Array | None], Array]
@@ -125,6 +125,12 @@ class Record(Mapping[str, Array]):
     known_vehicle: Vehicle | None = None
     files: tuple[Path, ...] = ()
     """Those that it is read from."""
+
+    @property
+    def made_from(self) -> Iterator[Path]:
+        """Nothing that it saves may replace one of these files."""
+        yield from (*self.files, *listed_files(self.about, self.home))
+        yield from self.known_scenario.document.files if self.known_scenario else ()
 
     @property
     def succeeded(self) -> bool:

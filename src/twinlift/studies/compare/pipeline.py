@@ -37,7 +37,7 @@ class ComparisonResult:
     """One for each log. Its `pairs` hold each signal's measured and simulated values, in SI."""
     fitted: Scenario | None
     """The scenario with the fitted values, or None if the logs gave nothing to fit."""
-    inputs: Sequence[Path]
+    made_from: Sequence[Path]
 
     @property
     def succeeded(self) -> bool:
