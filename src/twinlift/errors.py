@@ -105,3 +105,8 @@ def first_few(names: Sequence[object], most: int = 6) -> str:
     """A list for a message, with a count of those that it leaves out."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(str, names[:most])) + more
+
+
+def capital(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the later letters as they are."""
+    return text[:1].upper() + text[1:]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
@@ -26,6 +26,20 @@ def claim(path: str | Path, force: bool = False) -> Path:
     except OSError as error:
         raise InputError(f"cannot make this folder: {error.strerror}", file=path.parent) from None
     return path
+
+
+def claim_format(path: str | Path, force: bool, suffixes: Sequence[str], name: str) -> Path:
+    """Claim a path whose suffix chooses its format. `name` is what a message calls its name."""
+    if Path(path).suffix.lower() not in suffixes:
+        raise InputError(f"end {name} in one of {', '.join(suffixes)}", file=path)
+    return claim(path, force)
+
+
+def relative(file: Path, folder: Path) -> str:
+    """The way from a folder to a file, as a scenario or a model would write it."""
+    with suppress(ValueError):  # on Windows, they may be on different drives
+        file = Path(os.path.relpath(file, folder))
+    return file.as_posix()
 
 
 def refuse_input(path: str | Path, inputs: Iterable[Path]) -> None:

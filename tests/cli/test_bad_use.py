@@ -103,6 +103,10 @@ def test_no_result_in_python_overwrites_its_input_even_with_force(
     assert contents() == before
 
 
+def test_a_rate_of_descent_with_a_unit_is_not_taken_for_an_option(cli):
+    assert not cli("trim", "bicopter", "--climb", "-2 ft/s").err
+
+
 def test_help_shows_the_default_that_python_has(cli):
     assert "[default: 5 deg]" in " ".join(cli("corridor", "--help").out.split())
 

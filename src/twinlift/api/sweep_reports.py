@@ -14,23 +14,22 @@ from twinlift.sim.records.copies import listed_files
 from twinlift.studies.sweeps.axes import Axis
 from twinlift.studies.sweeps.comparison import MOST_GROUPS, compare, pairs_of
 from twinlift.studies.sweeps.results import Results
+from twinlift.studies.sweeps.statistics import metrics_among
 from twinlift.views import output, sweep_exports, sweep_figures
 from twinlift.views.chart import Chart
 from twinlift.views.labels import differing_keys
 from twinlift.views.page import Page
+from twinlift.views.report import add_differences
 from twinlift.views.scales import Scale
 from twinlift.views.sweep_comparison import Compared, caption, labels_of, table
 from twinlift.views.sweep_page import add_comparison, asked_of
 
 _SUFFIXES = (".html", ".svg", ".pdf", ".png", ".csv", ".tex")
-_LONGEST_CELL = 200
 
 
 def claim_export(path: str | Path, force: bool) -> Path:
     """Call it before long work, not after."""
-    if Path(path).suffix.lower() not in _SUFFIXES:
-        raise InputError(f"end the name in one of {', '.join(_SUFFIXES)}", file=path)
-    return files.claim(path, force)
+    return files.claim_format(path, force, _SUFFIXES, "the name")
 
 
 @dataclass(frozen=True)
@@ -107,8 +106,9 @@ class SweepView:
         alone = len(sweeps) == 1
         known = [c for c in sweeps[0].summary["comparisons"] if alone and c["key"] == key]
         figures = known[0] if known else compare(key if alone else None, groups)
-        pairs = pairs_of(len(groups))
-        return Compared(labels, groups, figures, pairs, self._units, precision, own_metrics)
+        pairs, units = pairs_of(len(groups)), self._units
+        measured = metrics_among(list(units))
+        return Compared(labels, groups, figures, pairs, units, precision, own_metrics, measured)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -140,11 +140,7 @@ class SweepView:
         ]
         varied = ([key, *(each.get(key, "") for each in asked)] for key in self._axes)
         page.heading("What was varied").table(["Key", *self.sweeps], varied)
-        if changes := differing_keys(list(self.sweeps.values())):
-            rows = (
-                [key, *(value[:_LONGEST_CELL] for value in row)] for key, row in changes.items()
-            )
-            page.heading("Keys that differ").table(["Key", *self.sweeps], rows)
+        add_differences(page, self.sweeps, differing_keys(list(self.sweeps.values())))
         return page
 
     def latex(self) -> str:

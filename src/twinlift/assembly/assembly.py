@@ -20,7 +20,7 @@ from twinlift.assembly.declarations import (
 )
 from twinlift.assembly.phases import Phase, Schedule
 from twinlift.assembly.structure import structural
-from twinlift.errors import InputError, suggestion
+from twinlift.errors import InputError, capital, suggestion
 from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Block, Event, Rate, Signal, entries, named
 from twinlift.mechanics.inertia import RigidInertia
@@ -225,9 +225,7 @@ class Assembly:
     def notice(self, key: str, message: str, active: Expr, event: str = "") -> None:
         """Have the summary say for how long `active` held. It may also be a kind of `event`."""
         if event:
-            self.events.append(
-                Event(event, f"{message[0].upper()}{message[1:]}.", active, key, 0.1)
-            )
+            self.events.append(Event(event, f"{capital(message)}.", active, key, 0.1))
         self.notices[key] = message
         self.derivative(self.state(f"notice.{key}", "s", Role.INTEGRAL), active)
 

@@ -14,7 +14,7 @@ from twinlift.cli.options import (
 from twinlift.cli.output import ProgressBar, aligned, degrees, show
 from twinlift.studies.envelope import MAX_ALTITUDE, MAX_SPEED
 from twinlift.studies.performance import Cruise
-from twinlift.units import display
+from twinlift.units import display, display_large
 
 _DEFAULTS = defaults_of(performance)
 
@@ -49,8 +49,7 @@ def _cells(flight: Cruise) -> dict[str, str]:
     """The figures that are known, by their headings."""
     cells = {"airspeed": display(flight.speed, "m/s", 4)}
     if flight.power is not None:
-        large = flight.power >= 1e4
-        cells["power"] = display(flight.power / (1e3 if large else 1), "kW" if large else "W", 4)
+        cells["power"] = display_large(flight.power, "W")
     if flight.endurance is not None and flight.range is not None:
         cells["endurance"] = display(flight.endurance / 60, "min", 3)
         cells["range"] = display(flight.range / 1e3, "km", 3)

@@ -26,7 +26,10 @@ Speed = Annotated[
         "or cruises if it is a flapper that cannot."
     ),
 ]
-Climb = Annotated[str | float, Parameter(help="Rate of climb; a bare number is in m/s.")]
+Climb = Annotated[
+    str | float,
+    Parameter(help="Rate of climb; a bare number is in m/s.", allow_leading_hyphen=True),
+]
 Hold = Annotated[
     tuple[str, ...],
     Parameter(help='Fix a command, roll or pitch, as in "rotors.*.tilt=60 deg". Repeatable.'),

@@ -11,7 +11,7 @@ from twinlift.control.cascade.airframe import airframe_of
 from twinlift.control.cascade.schedule import schedule_of
 from twinlift.errors import InputError
 from twinlift.kernel import Array
-from twinlift.plant.equilibrium import Equilibrium, Flying
+from twinlift.plant.equilibrium import Equilibrium, Flying, northward
 from twinlift.plant.linear import LinearModel, linear_model, zero_order_hold
 from twinlift.plant.trim import equilibrium, require_trim
 from twinlift.plant.vehicle import Vehicle
@@ -42,10 +42,10 @@ def operating_points(
         speeds = (ratio * schedule.wing.speed for ratio in _CORRIDOR)
         trims = {v: schedule.nearest_trim(v) for v in speeds}
     else:
-        north, east, down = Flying(position=hover.position).wind(vehicle).tolist()
+        wind = Flying(position=hover.position).wind(vehicle)
         trim = schedule.trim if schedule else partial(equilibrium, vehicle)
         speeds = (float(speed) for speed in ([0] if airspeeds is None else airspeeds))
-        trims = {v: trim(Flying((north + v, east, down), hover.position)) for v in speeds}
+        trims = {v: trim(northward(v, wind, hover.position)) for v in speeds}
     return [
         OperatingPoint(v, require_trim(vehicle, t), linear_model(vehicle, t.state, t.commands))
         for v, t in trims.items()

@@ -11,6 +11,7 @@ from twinlift.kernel.block import Block
 from twinlift.kernel.curves import clamp
 from twinlift.mechanics.rotation import norm
 from twinlift.schema import Quantity, Table
+from twinlift.schema.table import field_unit
 
 HALF_TURN_BIAS = 1e-4
 """In radians. A turn this close to 180° goes left, so that rounding does not choose the side."""
@@ -31,7 +32,7 @@ def as_gains(law: Law, at: str, table: T, **defaults: Expr) -> T:
     """Copy the table at `control.AT`, and make each key in `defaults` a tunable gain of the law."""
     gains = {}
     for name, default in defaults.items():
-        given, unit = getattr(table, name), type(table).model_fields[name].metadata[0].unit
+        given, unit = getattr(table, name), field_unit(type(table).model_fields[name])
         gains[name] = law.gain(f"{at}.{name}", default if given is None else given, unit)
     return table.model_copy(update=gains)
 

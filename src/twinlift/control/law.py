@@ -62,6 +62,11 @@ class Law(Block):
         starts = evaluate(self.starts, symbols, [*point, *self.memory.pack()])
         return symbols, [*point, *starts.ravel()]
 
+    @property
+    def designed(self) -> dict[str, float]:
+        """The value of each gain, and of each other key that its design chose."""
+        return self.chosen | self.gains.defaults
+
     def check(self, vehicle: Vehicle) -> None:
         """Refuse a finished law that has one of the common slips."""
         wanted = [*SETPOINTS, *(f"command.{name}" for name in vehicle.commands)]
@@ -78,8 +83,7 @@ class Law(Block):
                 or ca.SX(value).numel() != 1
             ):
                 raise InputError(f"the command '{name}' must be one value, in SI", "control")
-        for name in (name for name in self.signals if name in vehicle.signals or name == "time"):
-            raise InputError(f"it logs '{name}', which is a signal of the vehicle", "control")
+        refuse_taken(self.signals, vehicle, "control")
         inputs = (self.memory, self.measured, self.setpoints, self.gains, self.injections)
         own = column([*(s.symbols for s in (*inputs, self.draws)), *self.reads.values()])
         function = ca.Function("law", [own], [*self.outputs.values()], {"allow_free": True})
@@ -147,3 +151,10 @@ class Controller(Table):
 
 
 CONTROLLERS: Registry[Controller] = Registry("twinlift.control")
+
+
+def refuse_taken(signals: Iterable[str], vehicle: Vehicle, key: str) -> None:
+    """A controller may not log under a name that the vehicle uses."""
+    for name in signals:
+        if name in vehicle.signals or name == "time":
+            raise InputError(f"it logs '{name}', which is a signal of the vehicle", key)

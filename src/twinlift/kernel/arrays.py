@@ -10,6 +10,31 @@ def running_integral(time: Array, rate: Array) -> Array:
     return np.append(0, np.cumsum(np.diff(time) * (rate[1:] + rate[:-1]) / 2))
 
 
+def means_between(time: Array, values: Array, starts: Array, ends: Array) -> Array:
+    """By the integral over each interval. A mean of rows would ripple as their count changed."""
+    area = running_integral(time, values)
+    return (np.interp(ends, time, area) - np.interp(starts, time, area)) / (ends - starts)
+
+
+def without_gaps(starts: Array, ends: Array, longest: float) -> tuple[Array, Array]:
+    """Join the intervals that are no further apart than this."""
+    apart = starts[1:] - ends[:-1] > longest
+    return np.append(starts[:1], starts[1:][apart]), np.append(ends[:-1][apart], ends[-1:])
+
+
+def explained_share(
+    counts: Array, offsets: Array, variation: float, design_effect: float
+) -> float | None:
+    """The share of a sum of squares that lies between groups, less what chance gives: Kelley's ε².
+
+    `offsets` are the groups' means less the whole's. So many samples as the `design_effect` count
+    as one, and at zero nothing is taken off. None if chance alone could explain it all.
+    """
+    share = counts @ offsets**2 / variation
+    chance = design_effect * (len(counts) - 1) / (counts.sum() - 1)
+    return max(0.0, float((share - chance) / (1 - chance))) if chance < 1 else None
+
+
 def at_most(rows: Array, count: int) -> Array:
     """All of these row numbers or, if they are too many, a fixed random sample, in order."""
     if len(rows) <= count:

@@ -72,7 +72,7 @@ class Evaluator:
             self._buffer.set_arg(i, array.data)
         self._buffer.set_res(0, self._output.data)
 
-    def __call__(self, *values: Array) -> Array:
+    def __call__(self, *values: Array | Sequence[float]) -> Array:
         for array, value in zip(self._inputs, values, strict=True):
             array[:] = value
         self._evaluate()

@@ -11,7 +11,7 @@ import numpy as np
 from twinlift.assembly import Part
 from twinlift.kernel import Array, Expr, Struct, column
 from twinlift.kernel.struct import Evaluator
-from twinlift.plant.equilibrium import Condition, Equilibrium, Flying
+from twinlift.plant.equilibrium import Equilibrium, Flying
 from twinlift.plant.keyed import KeyedVehicle
 from twinlift.plant.least_squares import minimise
 from twinlift.plant.trim import trim_problem
@@ -79,7 +79,7 @@ class SymbolicTrims:
         keys = slice(commands.stop, 2 + len(self._keyed.u))
         point = Evaluator([problem.z, problem.condition], column([problem.x, problem.u]))
 
-        def solve(condition: Condition, values: Array, limits: Array) -> Array:
+        def solve(condition: Array, values: Array, limits: Array) -> Array:
             low, high, condition = problem.low.copy(), problem.high.copy(), condition.ravel()
             low[commands], high[commands] = limits.T / problem.scale[commands]
             low[keys] = high[keys] = values.ravel() / problem.scale[keys]

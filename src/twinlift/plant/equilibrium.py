@@ -1,7 +1,7 @@
 """The flight condition that a trim is asked for, and the trim that is found."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -80,6 +80,12 @@ class Flying:
         return vehicle.value(vehicle.wind_W, self.base, {}).ravel()
 
 
+def northward(airspeed: float, wind: Array, position: Triple) -> Flying:
+    """Level flight to the north, at a speed through this wind."""
+    north, east, down = wind.tolist()
+    return Flying((north + float(airspeed), east, down), position)
+
+
 @dataclass(frozen=True)
 class Equilibrium:
     """A trim or, if none exists, the nearest point to one. An orbit's state is at phase zero."""
@@ -106,6 +112,9 @@ class Equilibrium:
             "period": self.period,
             "state": dict(self.state),
         }
+
+    def mean_command(self, names: Iterable[str]) -> float:
+        return float(np.mean([self.commands[name] for name in names]))
 
     @cached_property
     def attitude(self) -> dict[str, float]:

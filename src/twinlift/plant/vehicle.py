@@ -166,8 +166,12 @@ class Vehicle(Assembly):
     @cached_property
     def gyration(self) -> float:
         """The radius of gyration at rest."""
+        return float(self.idle_value(self.inertia().gyration).item())
+
+    def idle_value(self, expression: Expr, base: Values | None = None) -> Array:
+        """At rest, with every command as near to zero as it can be."""
         commands = self.within_limits({})
-        return float(self.value(self.inertia().gyration, self.at_rest(commands), commands).item())
+        return self.value(expression, self.at_rest(commands, base), commands)
 
 
 def command_limits(vehicle: Vehicle) -> tuple[Expr, Expr]:

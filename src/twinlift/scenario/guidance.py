@@ -14,7 +14,7 @@ from twinlift.errors import InputError
 from twinlift.kernel import Array
 from twinlift.parts.battery import Battery
 from twinlift.parts.world import World
-from twinlift.plant.equilibrium import Flying
+from twinlift.plant.equilibrium import northward
 from twinlift.scenario.mission import Mission
 from twinlift.scenario.mission.legs import is_timetable
 from twinlift.scenario.mission.onboard import MissionTables
@@ -135,8 +135,7 @@ def _current(scenario: Scenario, airspeed: float) -> float:
     vehicle, start = scenario.vehicle, hover_of(scenario)
     if vehicle.periodic:
         return 0.0
-    north, east, down = start.wind(vehicle).tolist()
     place = (*start.position[:2], min(start.position[2], -50 * vehicle.gyration))
-    trim = scenario.control.trim(vehicle, Flying((north + airspeed, east, down), place))
+    trim = scenario.control.trim(vehicle, northward(airspeed, start.wind(vehicle), place))
     current = vehicle.signals["battery.current"].value
     return float(vehicle.value(current, trim.state, trim.commands).item()) if trim.found else 0.0

@@ -6,9 +6,8 @@ from typing import Any
 from twinlift.assembly import PARTS
 from twinlift.control import CONTROLLERS
 from twinlift.errors import blaming
-from twinlift.schema import Quantity
 from twinlift.schema.bare_numbers import UnitRule, is_bare, unit_rule
-from twinlift.schema.table import tables_in
+from twinlift.schema.table import field_unit, tables_in
 
 
 def refuse_bare_numbers(data: Mapping[str, Any]) -> None:
@@ -65,4 +64,4 @@ def _declared_unit(key: str) -> str:
     for name in names[bool(part and part.named) :]:
         if found := [m.model_fields[name] for m in models if m and name in m.model_fields]:
             fields, models = found, [t for field in found for t in tables_in(field.annotation)]
-    return next((m.unit for field in fields for m in field.metadata if isinstance(m, Quantity)), "")
+    return next(filter(None, map(field_unit, fields)), "")

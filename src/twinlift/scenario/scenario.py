@@ -106,6 +106,11 @@ class Scenario:
             error.file = error.file or self.document.origin(error.key)
             raise
 
+    @property
+    def is_designed(self) -> bool:
+        """Whether a controller's design or a trim follows the vehicle's values."""
+        return bool(self.control.closed_loop or self.initial.trim)
+
     def __repr__(self) -> str:
         return f"<Scenario {self.name}: {', '.join(self.parts)}; {self.control.kind}>"
 

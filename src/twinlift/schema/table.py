@@ -1,6 +1,6 @@
 """A table of a scenario, and the errors met in reading one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, ClassVar, TypeVar, get_args
@@ -47,9 +47,29 @@ class Table(BaseModel):
         return whole
 
 
+def field_unit(field: FieldInfo) -> str:
+    """The SI unit that a key declares, or an empty text."""
+    return next((m.unit for m in field.metadata if hasattr(m, "unit")), "")
+
+
+def leaves(table: Table, at: str) -> Iterator[tuple[str, FieldInfo, Any]]:
+    """The dotted key, field and value of all that is no table, in a table and those inside it."""
+    for name, field in type(table).model_fields.items():
+        if isinstance(value := getattr(table, name), Table):
+            yield from leaves(value, f"{at}.{name}")
+        else:
+            yield f"{at}.{name}", field, value
+
+
+def split_key(key: str, tables: Iterable[str]) -> tuple[str, list[str]]:
+    """Which of these tables holds a dotted key, or an empty text; and the key's path inside it."""
+    table = next((name for name in tables if f"{key}.".startswith(f"{name}.")), "")
+    return table, key.split(".")[table.count(".") + 1 :]
+
+
 def written_default(field: FieldInfo) -> Any:
     """A key's default as a scenario would state it. None if it is no plain value or list."""
-    unit = next((m.unit for m in field.metadata if hasattr(m, "unit")), "")
+    unit = field_unit(field)
 
     def written(value: Any) -> Any:
         if isinstance(value, tuple):

@@ -10,8 +10,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from twinlift.control import Law
+from twinlift.control.law import refuse_taken
 from twinlift.control.open_loop import read_commands
-from twinlift.errors import InputError, TwinliftError, suggestion
+from twinlift.errors import TwinliftError, suggestion
 from twinlift.kernel import Array, Struct, column
 from twinlift.plant.vehicle import Vehicle
 from twinlift.scenario.mission import SETPOINTS
@@ -80,11 +81,8 @@ class Relay(Law):
         for name in filter(SETPOINTS.get, wanted if logs_wanted else ()):
             self.signal(f"wanted.{name}", SETPOINTS[name], self.wanted(name))
         self.commands = {name: self.answers.add(name) for name in vehicle.commands}
+        refuse_taken(dict(signals), vehicle, "controller")
         for name, unit in signals:
-            if name in vehicle.signals or name == "time":
-                raise InputError(
-                    f"it logs '{name}', which is a signal of the vehicle", "controller"
-                )
             self.signal(name, unit, self.answers.add(f"signal.{name}"))
         self.reads["answer"] = self.answers.symbols
 

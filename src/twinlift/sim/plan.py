@@ -47,6 +47,11 @@ class Plan:
     """What guidance flies. The `mission` is then only what comes from a timetable."""
 
     @property
+    def units(self) -> dict[str, str]:
+        """Of the signals that are logged."""
+        return {name: signal.unit for name, signal in self.loop.signals.items()}
+
+    @property
     def tables(self) -> dict[str, Array]:
         return self.on_board.tables if self.on_board else {}
 

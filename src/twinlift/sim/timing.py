@@ -31,6 +31,11 @@ class Timing:
     def control_period(self) -> float:
         return self.step * self.periods["control"]
 
+    @property
+    def most_rows(self) -> int:
+        """Of the log, with its first and its last."""
+        return self.steps // self.periods["log"] + 2
+
 
 def timing_of(
     scenario: Scenario,

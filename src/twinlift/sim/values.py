@@ -9,6 +9,7 @@ from twinlift.scenario.perturbed import perturbed_start
 from twinlift.scenario.scenario import Scenario
 from twinlift.scenario.start import flown_law
 from twinlift.schema.axes import COMPONENTS
+from twinlift.schema.table import split_key
 from twinlift.units import to_si
 
 _ZERO_WHEN_UNSET = (
@@ -45,9 +46,8 @@ def _stated(scenario: Scenario, key: str) -> Any:
     """What the scenario's tables hold at a key, be it a number or a table."""
     tables = {name: getattr(scenario, name) for name in ("initial", "control", "mission")}
     tables |= scenario.parts
-    table = next((name for name in tables if f"{key}.".startswith(f"{name}.")), "")
+    table, steps = split_key(key, tables)
     value: Any = tables.get(table)
-    steps = key.split(".")[table.count(".") + 1 :]
     for place, step in enumerate(steps):
         if isinstance(value, tuple):
             index = int(step) if step.isdecimal() else COMPONENTS[step]
@@ -80,8 +80,7 @@ def _implied(scenario: Scenario, key: str) -> float | None:
         start = perturbed_start(scenario, scenario.control.closed_loop)
         return start.commands.get(key.removeprefix("control.commands."))
     if key.startswith("control."):
-        law = flown_law(scenario)
-        return (law.chosen | law.gains.defaults).get(key.removeprefix("control."))
+        return flown_law(scenario).designed.get(key.removeprefix("control."))
     if name in ("root_offset", "feather_axis"):
         return None if isinstance(_stated(scenario, f"{table}.outline"), Drawn) else 0.0
     return 0.0 if any(fnmatchcase(key, pattern) for pattern in _ZERO_WHEN_UNSET) else None

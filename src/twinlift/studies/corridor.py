@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import casadi as ca
-import numpy as np
 
 from twinlift.assembly import CommandRole
 from twinlift.control.cascade.airframe import airframe_of
@@ -15,7 +14,13 @@ from twinlift.control.cascade.schedule import schedule_of
 from twinlift.errors import InputError
 from twinlift.kernel import column
 from twinlift.mechanics.rotation import from_euler
-from twinlift.plant.equilibrium import QUATERNION, Equilibrium, Flying, above_ground_effect
+from twinlift.plant.equilibrium import (
+    QUATERNION,
+    Equilibrium,
+    Flying,
+    above_ground_effect,
+    northward,
+)
 from twinlift.plant.no_trim import saturated_commands
 from twinlift.plant.trim import trim_problem
 from twinlift.plant.vehicle import Vehicle
@@ -79,13 +84,9 @@ def slices(scenario: Scenario, grid: Grid, progress: Progress) -> list[Slice]:
     position = above_ground_effect(vehicle, hover_of(scenario).position)
     schedule = isinstance(scenario.control, Cascade) and schedule_of(airframe_of(vehicle, position))
     speeds = grid.speeds(schedule.wing.speed if schedule else 0.0)
-    wind, search, found = (
-        Flying(position=position).wind(vehicle).tolist(),
-        _Search(vehicle, grid),
-        [],
-    )
+    wind, search, found = Flying(position=position).wind(vehicle), _Search(vehicle, grid), []
     for speed in speeds:
-        flying = Flying((wind[0] + speed, wind[1], wind[2]), position)
+        flying = northward(speed, wind, position)
         found.append(search.slice(speed, scenario.control.trim(vehicle, flying)))
         progress(len(found) / len(speeds))
     return found
@@ -112,7 +113,7 @@ class _Search:
 
     def _continuation(self, trim: Equilibrium, step: float) -> Iterator[Equilibrium]:
         """The trims at each whole multiple of the step beyond this one, and then the first miss."""
-        count, tilts = math.floor(self._tilt(trim) / step + 1e-6) + 1, self._tilts
+        count, tilts = math.floor(trim.mean_command(self._tilts) / step + 1e-6) + 1, self._tilts
         while trim.found and all(
             c.low - 1e-9 <= count * step <= c.high + 1e-9 for c in tilts.values()
         ):
@@ -152,9 +153,6 @@ class _Search:
         x = self._vehicle.x.pack({**trim.state, **{name: float(value) for name, value in turned}})
         return bool(self._stall(x, self._vehicle.u.pack(trim.commands)))
 
-    def _tilt(self, trim: Equilibrium) -> float:
-        return float(np.mean([trim.commands[name] for name in self._tilts]))
-
     def _point(self, speed: float, trim: Equilibrium) -> Point:
         pitch, power = trim.attitude["pitch"], self._meter.power(trim)
-        return Point(speed, self._tilt(trim), pitch, power, dict(trim.commands))
+        return Point(speed, trim.mean_command(self._tilts), pitch, power, dict(trim.commands))

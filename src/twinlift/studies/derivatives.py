@@ -18,9 +18,10 @@ from twinlift.kernel import Array
 from twinlift.mechanics.rotation import Y
 from twinlift.parts.surface.strips import MainWing
 from twinlift.parts.world import EARTH_GRAVITY
+from twinlift.plant.beat_model import without_wind
+from twinlift.plant.equilibrium import RATE, VELOCITY
 from twinlift.plant.linear import error_state, linear_model, sensitivity
 from twinlift.plant.vehicle import Vehicle
-from twinlift.schema import NED, XYZ
 
 LOADS, MOTIONS = "XYZLMN", "uvwpqr"
 COEFFICIENTS = ("CD", "CY", "CL", "Cl", "Cm", "Cn")
@@ -99,9 +100,7 @@ class _Point:
         self.pressure = 0.5 * float(value(vehicle.density)) * self.speed**2
 
         names, R_WB = error_state(vehicle).names, value(vehicle.R_WB)
-        moving = [names.index(f"velocity.{c}") for c in NED] + [
-            names.index(f"rate.{c}") for c in XYZ
-        ]
+        moving = [names.index(name) for name in VELOCITY + RATE]
         inner = [names.index(n) for n in vehicle.named(Role.ACTUATOR, Role.FREE, Role.INFLOW)]
         x, u = vehicle.x.pack(state), vehicle.u.pack(commands)
         C, D = (matrix.full() for matrix in sensitivity(vehicle, wrench)(x, u))
@@ -138,7 +137,7 @@ class _Point:
 
 def _gliding(vehicle: Vehicle) -> _Point:
     """Without its rotors, at no angle of attack, and about as fast as its wing would fly."""
-    calm = vehicle.with_parts(lambda part: part.without_wind())
+    calm = without_wind(vehicle)
     idle = calm.within_limits({})
     speed = math.sqrt(
         4 * calm.mass * EARTH_GRAVITY / (SEA_LEVEL_DENSITY * calm.shared(MainWing).area)

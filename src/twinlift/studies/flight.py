@@ -49,9 +49,8 @@ def record_flight(
 ) -> Record:
     """Fly a plan and diagnose it. With a claimed folder, the log streams to disk."""
     scenario, copies = plan.scenario, Copies()
-    units = {name: signal.unit for name, signal in plan.loop.signals.items()}
     about = provenance(scenario, plan, copies)
-    rows = plan.timing.steps // plan.timing.periods["log"] + 2
+    units, rows = plan.units, plan.timing.most_rows
     notices = dict(scenario.document.notices)
     if plan.external:
         notices.pop(OTHER_CONTROLLER, None)

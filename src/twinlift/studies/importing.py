@@ -1,9 +1,7 @@
 """Make a scenario from a URDF, xacro, MJCF or Gazebo SDF model. This needs MuJoCo."""
 
 import logging
-import os
 from collections.abc import Mapping
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
@@ -114,10 +112,7 @@ def _write(
     """The scenario names its model by a relative path, so that the two can move together."""
 
     def relative(file: str | Path) -> str:
-        name = Path(file).resolve()
-        with suppress(ValueError):  # on Windows, they may be on different drives
-            name = Path(os.path.relpath(name, target.resolve().parent))
-        return name.as_posix()
+        return files.relative(Path(file).resolve(), target.resolve().parent)
 
     data, portable = scenario.document.data, copy(scenario)
     table = data["model"] | {"file": relative(model)}

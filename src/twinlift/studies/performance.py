@@ -12,6 +12,7 @@ from scipy.optimize import minimize_scalar
 from twinlift.assembly import CommandRole
 from twinlift.errors import InputError
 from twinlift.kernel import Array
+from twinlift.mechanics.rotation import rotation_rows
 from twinlift.plant.beat_model import without_wind
 from twinlift.plant.equilibrium import QUATERNION, Equilibrium, above_ground_effect
 from twinlift.scenario.scenario import Scenario
@@ -87,8 +88,8 @@ class _PowerCurve:
         self._scale = abs(self.meter.power(first) or 1.0)
 
     def _costs(self, x: Array, u: Array) -> Array:
-        w, i, j, k = x[self._envelope.vehicle.x.indices(QUATERNION)]
-        sin_pitch, sin_bank = 2 * (w * j - i * k), 2 * (w * i + j * k)
+        R_WB = rotation_rows(*x[self._envelope.vehicle.x.indices(QUATERNION)])
+        sin_pitch, sin_bank = -R_WB[2][0], R_WB[2][1]
         beyond = np.maximum(np.abs(sin_pitch) - math.sin(self._max_pitch), 0)
         return self.meter.watts(x, u) / self._scale + _ATTITUDE_PENALTY * (beyond**2 + sin_bank**2)
 
@@ -143,7 +144,7 @@ class _PowerCurve:
             endurance,
             None if endurance is None else endurance * speed_of(trim),
             trim.attitude["pitch"],
-            float(np.mean([trim.commands[name] for name in tilts])) if tilts else None,
+            trim.mean_command(tilts) if tilts else None,
             dict(trim.commands),
         )
 

@@ -1,5 +1,5 @@
 """Convert quantities with units to SI numbers, and SI numbers to readable text."""
 
-from twinlift.units.display import display, round_number, shown_in
+from twinlift.units.display import display, display_large, headed, kilo, round_number, shown_in
 from twinlift.units.headings import heading_factor, is_unit
 from twinlift.units.parsing import INCH, dimensions, factor, legible, negated, to_si

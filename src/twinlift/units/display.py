@@ -19,6 +19,22 @@ def display(value: float, unit: str, digits: int = 4) -> str:
     return f"{number:.12g}{space}{shown}"
 
 
+def display_large(value: float, unit: str, digits: int = 4) -> str:
+    """From ten thousand on, it takes the prefix k."""
+    factor, unit = kilo(unit, abs(value))
+    return display(value * factor, unit, digits)
+
+
+def kilo(unit: str, peak: float) -> tuple[float, str]:
+    """The factor and unit for values up to `peak`, of a unit that takes the prefix k."""
+    return (1e-3, f"k{unit}") if peak >= 1e4 else (1.0, unit)
+
+
+def headed(name: str, unit: str) -> str:
+    """The heading of a column or an axis."""
+    return f"{name} ({unit})" if unit else name
+
+
 def round_number(value: float) -> float:
     """The nearest of 1, 2 and 5 times a power of ten, or 1 for a value that is not positive."""
     if not value > 0:

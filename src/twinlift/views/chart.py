@@ -7,6 +7,8 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
+from twinlift.units import headed
+
 # Hues that stay apart for colour-blind readers, and on white.
 PALETTE = ("#1f6fb5", "#e07b1a", "#1a9876", "#b5559b", "#56a9dd", "#8a6d3b", "#5b4fc4", "#7f8c1e")
 INK, GREY, GRID = "#1c2733", "#66727f", "#e6eaee"
@@ -118,9 +120,7 @@ class Chart:
 
     @property
     def y_title(self) -> str:
-        if self.quantity and self.y_label:
-            return f"{self.quantity} ({self.y_label})"
-        return self.quantity or self.y_label
+        return headed(self.quantity, self.y_label) if self.quantity else self.y_label
 
     def symbols(self) -> list[int | None]:
         """A number for the marker of each series, so that several differ by more than colour."""

@@ -9,7 +9,7 @@ from twinlift.assembly import CommandRole
 from twinlift.assembly.payloads import Payloads
 from twinlift.kernel import Array
 from twinlift.plant.vehicle import Vehicle
-from twinlift.units import display
+from twinlift.units import display_large
 from twinlift.views.live_run import LiveRun
 
 Figure = tuple[str, str, str]
@@ -96,8 +96,7 @@ def figures(run: LiveRun, now: Values, means: Values | None, decimals: int) -> l
 
 def _three(value: float, unit: str) -> str:
     """To three digits. Less than a millionth is what is left of a cancellation."""
-    value = round(value, 6)
-    return display(value / 1e3, f"k{unit}", 3) if abs(value) >= 1e4 else display(value, unit, 3)
+    return display_large(round(value, 6), unit, 3)
 
 
 def _payloads(vehicle: Vehicle, now: Values) -> Iterator[tuple[str, str]]:

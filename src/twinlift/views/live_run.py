@@ -202,8 +202,7 @@ class LiveRun:
         scenario, copies, steps = self._as_scenario(), Copies(), self.flyer.steps
         plan = replace(self.plan, timing=replace(self.plan.timing, steps=steps))
         about = provenance(scenario, replace(plan, scenario=scenario), copies)
-        units = {name: signal.unit for name, signal in plan.loop.signals.items()}
-        rows, flyer = steps // plan.timing.periods["log"] + 2, Flyer(plan)
+        units, rows, flyer = plan.units, plan.timing.most_rows, Flyer(plan)
         with Recorder(folder, scenario, units, rows, about, copies) as recorder:
 
             def fly_until(end: int) -> None:

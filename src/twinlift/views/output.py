@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from twinlift import files
-from twinlift.errors import InputError
 from twinlift.views.chart import Plot, stacked
 from twinlift.views.interactive import figure_json
 from twinlift.views.page import Page
@@ -18,9 +17,7 @@ _SUFFIXES = (".svg", ".pdf", ".png", ".html")
 
 def claim_picture(path: str | Path, force: bool = False) -> Path:
     """A path to which a plot may be written. Call it before long work, not after."""
-    if Path(path).suffix.lower() not in _SUFFIXES:
-        raise InputError(f"end a plot's name in one of {', '.join(_SUFFIXES)}", file=path)
-    return files.claim(path, force)
+    return files.claim_format(path, force, _SUFFIXES, "a plot's name")
 
 
 def save(plot: Plot, path: str | Path, force: bool = False) -> Path:

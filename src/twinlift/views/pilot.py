@@ -8,7 +8,7 @@ import numpy as np
 
 from twinlift.control.guidance.limits import limits_of
 from twinlift.errors import InputError
-from twinlift.plant.equilibrium import Flying
+from twinlift.plant.equilibrium import northward
 from twinlift.scenario.mission.paths import Land
 from twinlift.scenario.start import hover_of, standing_down
 from twinlift.sim.variants import written
@@ -195,8 +195,7 @@ class Pilot(Controls):
         scenario = self.run.plan.scenario.nominal
         if scenario.vehicle.periodic:  # Finding an orbit would hold up the flight.
             return True
-        north, east, down = hover_of(scenario).wind(scenario.vehicle).tolist()
-        flying = Flying((north + speed, east, down), (0, 0, -height))
+        flying = northward(speed, hover_of(scenario).wind(scenario.vehicle), (0, 0, -height))
         return scenario.control.trim(scenario.vehicle, flying).found
 
     def push(self, direction: str, steps: float) -> str:

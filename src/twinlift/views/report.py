@@ -73,14 +73,20 @@ def overlay(records: Mapping[str, Record]) -> Page:
     for label, record in records.items():
         _add_findings(made, record, f"{label}: ")
     made.table(["", *runs], _side_by_side([_results(signals) for signals in runs.values()]))
-    if changes := differing_keys(list(records.values())):
-        rows = ([key, *(_cut(v, _LONGEST_CELL) for v in row)] for key, row in changes.items())
-        made.heading("Keys that differ").table(["Key", *runs], rows)
+    add_differences(made, runs, differing_keys(list(records.values())))
     if charts := timeline.overlaid(runs, _merged(map(_report_topics, runs.values()))):
         made.timeline(charts, height=_ROW_HEIGHT + 30)
     if any(map(_turns, runs.values())):
         made.plots([timeline.track(runs)], height=340)
     return made
+
+
+def add_differences(
+    made: Page, labels: Iterable[str], changes: Mapping[str, Sequence[str]]
+) -> None:
+    if changes:
+        rows = ([key, *(_cut(v, _LONGEST_CELL) for v in row)] for key, row in changes.items())
+        made.heading("Keys that differ").table(["Key", *labels], rows)
 
 
 def _results(signals: Signals) -> dict[str, str]:

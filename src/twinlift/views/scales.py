@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from twinlift.units import display, shown_in
+from twinlift.units import display, headed, kilo, shown_in
 from twinlift.views.chart import Chart, Series
 from twinlift.views.summary import customary
 
@@ -20,8 +20,8 @@ def scale_for(unit: str, peak: float, name: str = "") -> tuple[float, str]:
     factor, shown = shown_in(unit)
     if unit in _PREFIXED and 0 < peak < 0.1:
         return (1e3, f"m{shown}") if peak >= 1e-4 else (1e6, f"µ{shown}")
-    if unit in ("N", "N*m", "W") and peak >= 1e4:
-        return 1e-3, f"k{shown}"
+    if unit in ("N", "N*m", "W"):
+        return kilo(shown, peak)
     return factor, shown.replace("°", "deg")
 
 
@@ -46,7 +46,7 @@ class Scale:
         return next((texts for texts in choices if len(set(texts)) == len(values)), choices[0])
 
     def label(self, name: str) -> str:
-        return f"{name} ({self.unit})" if self.unit else name
+        return headed(name, self.unit)
 
 
 PERCENT = Scale(100, "%")

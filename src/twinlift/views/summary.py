@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from twinlift.errors import capital
 from twinlift.scenario.metrics import Metric
 from twinlift.schema import EULER, NED, XYZ
 from twinlift.sim.records.record import Record
@@ -105,10 +106,6 @@ def customary(name: str, unit: str, peak: float) -> tuple[float, str] | None:
 def _readable(name: str, value: float, unit: str) -> str:
     factor, unit = customary(name, unit, abs(value)) or (1, unit)
     return f"{value:.1%}" if unit == "%" else display(factor * value, unit)
-
-
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def key_figures(record: Record) -> dict[str, str]:

@@ -39,6 +39,8 @@ class Compared:
     precision: str
     own: Sequence[str]
     """The user's own metrics."""
+    measured: Sequence[str]
+    """All the metrics."""
 
     @cached_property
     def _ranges(self) -> dict[str, Any]:
@@ -58,8 +60,7 @@ class Compared:
 
     def metrics(self, asked: Sequence[str] = ()) -> list[str]:
         """Those that are asked for; by default the user's own, and a few usual ones that vary."""
-        names = list(self.units)
-        known = ["success", *names[names.index("duration") + 1 :]]
+        known = ["success", *self.measured]
         for name in asked:
             if name not in known:
                 cause = f"no metric is named '{name}'. {suggestion(name, known)}"

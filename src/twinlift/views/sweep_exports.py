@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from twinlift import files
+from twinlift.units import headed
 
 _FORMULA = r"^(\s*[-=+@]|[\t\r])"
 """A spreadsheet runs a cell that begins so, even in quotes."""
@@ -36,7 +37,7 @@ def _as_text(texts: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def write_csv(rows: pa.Table, units: Mapping[str, str], path: Path) -> None:
     """One row a run, in SI, with the columns headed `name (unit)`."""
-    names = [f"{name} ({units[name]})" if units.get(name) else name for name in rows.column_names]
+    names = [headed(name, units.get(name, "")) for name in rows.column_names]
     columns = [_as_text(c) if pa.types.is_string(c.type) else c for c in rows.columns]
     with files.replacing(path) as draft:
         pyarrow.csv.write_csv(pa.table(columns, _as_text(pa.array(names)).to_pylist()), draft)

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from twinlift.kernel import Array
-from twinlift.kernel.arrays import at_most
+from twinlift.kernel.arrays import at_most, explained_share
 from twinlift.views.scales import Scale
 
 _MOST_ROWS = 200_000
@@ -129,13 +129,12 @@ class Sample:
             places = np.unique(levels.places[known], return_inverse=True)[1]
             counts = np.bincount(places)
             means = np.bincount(places, deviation) / counts
-            share = counts @ means**2 / (deviation @ deviation)
-            chance = (len(counts) - 1) / (len(places) - 1)
+            variation, design_effect = deviation @ deviation, float(drawn)
             if self.axes[key].form != "list":  # Runs that share a draw are alike by chance too.
                 draws = np.unique(self.values[key][known], return_inverse=True)[1]
-                chance *= np.square(np.bincount(draws, deviation)).sum() / (deviation @ deviation)
-            if drawn and chance < 1:
-                share = max(0, (share - chance) / (1 - chance))
+                design_effect = np.square(np.bincount(draws, deviation)).sum() / variation
+            if (share := explained_share(counts, means, variation, design_effect)) is None:
+                share = explained_share(counts, means, variation, 0) or 0.0
             ordered = self.values[key].dtype.kind in "fi" and np.ptp(means) > 0
             steps = np.diff(means)
             ranked.append((key, share, steps.sum() / np.abs(steps).sum() if ordered else 0))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from twinlift.kernel import Array
-from twinlift.kernel.arrays import running_integral
+from twinlift.kernel.arrays import means_between, without_gaps
 
 BUCKETS = 1500
 """About two for each pixel of a plot's width."""
@@ -29,13 +29,11 @@ def thinned(x: Array, y: Array, buckets: int = BUCKETS) -> tuple[Array, Array]:
 def envelope(time: Array, y: Array, edges: Array) -> tuple[Array, Array, Array]:
     """The mean, least and greatest value between each two times.
 
-    The outer buckets' extremes take in whatever lies beyond the outer edges. The mean is an
-    integral between the edges themselves: a mean of rows would ripple as their count changed.
+    The outer buckets' extremes take in whatever lies beyond the outer edges.
     """
     starts = np.searchsorted(time, edges[:-1])
     starts[0] = 0
-    area = running_integral(time, y)
-    mean = np.diff(np.interp(edges, time, area)) / np.diff(edges)
+    mean = means_between(time, y, edges[:-1], edges[1:])
     return mean, np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)
 
 
@@ -45,8 +43,7 @@ def spans(time: Array, active: Array) -> list[tuple[float, float]]:
     starts, ends = time[changes[::2]], time[np.minimum(changes[1::2], len(time) - 1)]
     if not len(starts):
         return []
-    seen = starts[1:] - ends[:-1] > (time[-1] - time[0]) / _MOST_SPANS
-    return list(zip(starts[np.r_[True, seen]], ends[np.r_[seen, True]], strict=True))
+    return list(zip(*without_gaps(starts, ends, (time[-1] - time[0]) / _MOST_SPANS), strict=True))
 
 
 def evenly(count: int, most: int) -> Array:

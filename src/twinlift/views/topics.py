@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from twinlift.assembly.payloads import Payloads
+from twinlift.errors import capital
 from twinlift.schema import NED, XYZ
 from twinlift.schema.patterns import selects
 from twinlift.views.signals import Signals, setpoint_of
-from twinlift.views.summary import capital
 
 
 @dataclass(frozen=True)

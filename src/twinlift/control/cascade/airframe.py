@@ -13,7 +13,7 @@ from twinlift.errors import InputError
 from twinlift.kernel import Array, Expr, column
 from twinlift.mechanics.rotation import ORIGIN, vector
 from twinlift.mechanics.tree import composite_inertias
-from twinlift.plant.equilibrium import Flying, wrench_scale
+from twinlift.plant.equilibrium import Flying, northward, wrench_scale
 from twinlift.plant.keeping import kept
 from twinlift.plant.trim import equilibrium
 from twinlift.plant.vehicle import Vehicle
@@ -71,9 +71,7 @@ class Airframe:
         return ca.sparsify(ca.DM(self.inertia), 1e-15), ca.sparsify(ca.DM(inverse), 1e-12)
 
     def at_airspeed(self, speed: float) -> Flying:
-        """Level flight to the north, at this speed through the air."""
-        north, east, down = self.wind.tolist()
-        return Flying((north + float(speed), east, down), self._position)
+        return northward(speed, self.wind, self._position)
 
     @property
     def standing_height(self) -> Expr:

@@ -1,12 +1,20 @@
 """How a trimmed vehicle answers its commands, from its own linear model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from twinlift.kernel import Array, Expr
-from twinlift.plant.equilibrium import RATE, VELOCITY, Equilibrium, Flying, above_ground_effect
+from twinlift.plant.equilibrium import (
+    RATE,
+    VELOCITY,
+    Equilibrium,
+    Flying,
+    above_ground_effect,
+    northward,
+)
 from twinlift.plant.linear import linear_model
 from twinlift.plant.vehicle import Vehicle
 
@@ -21,8 +29,8 @@ def through_air(
 ) -> Flying:
     """Flight to the north, clear of the ground. The velocity is that through the air."""
     position = above_ground_effect(vehicle, (0.0, 0.0, 0.0))
-    north, east, down = Flying(position=position).wind(vehicle).tolist()
-    return Flying((north + speed, east, down - climb), position, fixed=tuple(fixed.items()))
+    rising = Flying(position=position).wind(vehicle) - (0, 0, climb)
+    return replace(northward(speed, rising, position), fixed=tuple(fixed.items()))
 
 
 def total_thrust(vehicle: Vehicle) -> Expr:

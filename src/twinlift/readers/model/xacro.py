@@ -2,7 +2,6 @@
 
 import ast
 import io
-import os
 import re
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stderr, redirect_stdout, suppress
@@ -13,6 +12,7 @@ from unittest.mock import patch
 from xml.dom import minidom
 from xml.etree.ElementTree import Element, indent, tostring
 
+from twinlift import files
 from twinlift.errors import InputError, optional
 from twinlift.readers.model.markup import parse_xml, read_xml, text_of
 from twinlift.readers.model.paths import around, included_model, located
@@ -64,12 +64,7 @@ def expand(path: Path, arguments: Mapping[str, str], folder: Path) -> tuple[str,
             with suppress(packages.PackageNotFoundError):
                 folders.insert(0, Path(find(written.split("/")[2])))
         file = located(written, folders)
-        return from_folder(file) if file else written
-
-    def from_folder(file: Path) -> str:
-        with suppress(ValueError):  # on Windows, they may be on different drives
-            file = Path(os.path.relpath(file, folder))
-        return file.as_posix()
+        return files.relative(file, folder) if file else written
 
     root = parse_xml(document.documentElement.toxml(), path)
     for mesh in root.iter("mesh"):
@@ -82,7 +77,7 @@ def expand(path: Path, arguments: Mapping[str, str], folder: Path) -> tuple[str,
             include.set("file", relative(written))
         for uri in include.findall("uri"):
             if found := included_model(text_of(uri, "."), around(path.parent)):
-                uri.text = from_folder(found[-1])
+                uri.text = files.relative(found[-1], folder)
     indent(root)
     suffix = {"sdf": ".sdf", "mujoco": ".xml"}.get(root.tag, ".urdf")
     return suffix, tostring(root, "unicode") + "\n", [path, *map(Path, xacro.all_includes)]

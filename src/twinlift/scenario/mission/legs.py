@@ -1,5 +1,6 @@
 """The `[[mission]]` tables."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal
@@ -108,6 +109,12 @@ class Leg(Table):
 def is_timetable(legs: Sequence[Leg]) -> bool:
     """Whether all the setpoints are known before the flight."""
     return all(leg.at is not None and leg.motion not in Leg.ON_BOARD for leg in legs)
+
+
+def key_of_time(legs: Sequence[Leg], time: float) -> str:
+    """The `at` that is nearest to a time after the start."""
+    gaps = [abs((leg.at or math.inf) - time) for leg in legs]
+    return f"mission.{gaps.index(min(gaps))}.at"
 
 
 def check_order(legs: Sequence[Leg]) -> None:

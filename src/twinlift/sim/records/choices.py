@@ -22,10 +22,10 @@ from typing import Any
 from twinlift.errors import InputError, TwinliftError
 from twinlift.scenario.document import Document, with_files
 from twinlift.scenario.scenario import Scenario, completed
-from twinlift.schema import Quantity, Table
+from twinlift.schema import Table
 from twinlift.schema.kinds import with_kinds
 from twinlift.schema.merging import flattened
-from twinlift.schema.table import written_default
+from twinlift.schema.table import field_unit, leaves, written_default
 from twinlift.sim.engine import Engine
 from twinlift.sim.plan import Plan, plan_of
 
@@ -126,15 +126,11 @@ def stated_step(document: Document, step: float) -> Document:
 
 def _derived(plan: Plan) -> dict[str, dict[str, Any]]:
     scenario, timing, gains = plan.scenario, plan.timing, {}
+    keys = leaves(scenario.control, "control")
+    unset = {key: field for key, field, value in keys if value is None}
     for name, value in plan.loop.law.gains.defaults.items():
-        *tables, key = name.split(".")
-        table: Any = scenario.control
-        for step in tables:
-            table = getattr(table, step, None)
-        field = type(table).model_fields.get(key) if isinstance(table, Table) else None
-        if field and getattr(table, key) is None:
-            unit = next((m.unit for m in field.metadata if isinstance(m, Quantity)), "")
-            gains[name] = f"{value!r} {unit}" if unit else value
+        if field := unset.get(f"control.{name}"):
+            gains[name] = f"{value!r} {unit}" if (unit := field_unit(field)) else value
     run = {} if scenario.run.step else {"step": f"{timing.step!r} s"}
     if not scenario.run.log_rate:
         run["log_rate"] = f"{1 / (timing.step * timing.periods['log'])!r} Hz"

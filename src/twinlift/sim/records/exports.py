@@ -8,6 +8,7 @@ from typing import Any
 
 from twinlift import files
 from twinlift.sim.records.record import Record
+from twinlift.units import headed
 
 
 def to_csv(record: Record, path: str | Path, force: bool = False) -> Path:
@@ -17,7 +18,7 @@ def to_csv(record: Record, path: str | Path, force: bool = False) -> Path:
 
     files.refuse_input(path, record.made_from)
     target = files.claim(path, force)
-    headings = {name: f"{name} ({unit})" if unit else name for name, unit in record.units.items()}
+    headings = {name: headed(name, unit) for name, unit in record.units.items()}
     with files.replacing(target) as draft:
         pyarrow.csv.write_csv(pa.table({headings[name]: record[name] for name in record}), draft)
     return target

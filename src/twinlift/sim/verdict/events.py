@@ -12,6 +12,7 @@ import casadi as ca
 import numpy as np
 
 from twinlift.kernel import Array, column
+from twinlift.kernel.arrays import without_gaps
 from twinlift.kernel.block import Block, Event, Rate
 from twinlift.scenario.mission import Leg
 from twinlift.scenario.scenario import Scenario
@@ -107,11 +108,7 @@ class EventLog:
         """`edges` are the times at which it begins and ends. A short pause does not end it."""
         end = self._rows * self._period
         begins, ends = np.append(edges, [end] * (len(edges) % 2)).reshape(-1, 2).T
-        apart = begins[1:] - ends[:-1] > event.lasting / 4
-        begins, ends = (
-            np.append(begins[:1], begins[1:][apart]),
-            np.append(ends[:-1][apart], ends[-1:]),
-        )
+        begins, ends = without_gaps(begins, ends, event.lasting / 4)
         counts = (ends - begins >= event.lasting) | (begins == 0) & (not event.at_start)
         for begin, stop in list(zip(begins[counts], ends[counts], strict=True))[:MOST_OF_A_KIND]:
             if begin or event.at_start:

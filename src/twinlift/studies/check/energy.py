@@ -90,8 +90,7 @@ def _powers(performance: Performance, timeline: Timeline, watts: Array) -> Array
         _as_flown(performance, timeline),
         ~timeline.parked,
     )
-    idle = vehicle.within_limits({})
-    parked = vehicle.value(watts, vehicle.at_rest(idle, performance.start.base), idle)
+    parked = vehicle.idle_value(watts, performance.start.base)
     powers = np.tile(parked.T, (len(flying), 1))
     if not flying.any():
         return powers

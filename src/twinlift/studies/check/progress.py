@@ -2,6 +2,8 @@
 
 import math
 
+from twinlift.errors import capital
+from twinlift.scenario.mission.legs import key_of_time
 from twinlift.scenario.start import hover_of
 from twinlift.sim.plan import Plan
 from twinlift.sim.rehearsal import Rehearsal
@@ -15,14 +17,14 @@ _TIGHT = 0.97
 def check(plan: Plan, rehearsal: Rehearsal, verdict: Verdict) -> None:
     assert plan.on_board
     for key, message in plan.on_board.notices:
-        verdict.warn(key, f"{message[0].upper()}{message[1:]}.")
+        verdict.warn(key, f"{capital(message)}.")
     _loiters(plan, verdict)
     if "mission" in plan.scenario.bounds.ignore:
         return
     duration, pending = plan.scenario.run.duration, rehearsal["pending"] > 0
     if cut_short := float(rehearsal["cut_short"][-1]):
-        index = [leg.at for leg in plan.scenario.mission].index(cut_short)
-        verdict.error(f"mission.{index}.at", "It begins before the legs above it are done.")
+        key = key_of_time(plan.scenario.mission, cut_short)
+        verdict.error(key, "It begins before the legs above it are done.")
     elif pending[-1] and not rehearsal.complete:
         key, time = f"mission.{rehearsal['leg'][-1]:.0f}", display(rehearsal.times[-1], "s", 3)
         verdict.error(key, f"This leg is still not done after {time}.")

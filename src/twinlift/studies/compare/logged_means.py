@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from twinlift.kernel.arrays import running_integral
+from twinlift.kernel.arrays import means_between
 from twinlift.sim.plan import Plan
 from twinlift.studies.compare.case import Case
 from twinlift.studies.compare.trace import Trace
@@ -26,13 +26,9 @@ def as_logged(case: Case, run: Trace) -> Trace:
         return run
     time, half = run.time, case.row_interval / 2
     start, end = (np.clip(time + shift, time[0], time[-1]) for shift in (-half, half))
-    values = dict(run.values)
-    for name in case.averaged:
-        integral = running_integral(time, values[name])
-        change = np.interp(end, time, integral) - np.interp(start, time, integral)
-        values[name] = change / (end - start)
+    means = {name: means_between(time, run.values[name], start, end) for name in case.averaged}
     # On a steady stand the last beat stands for all of them, so its intervals must be whole.
     whole = time <= time[-1] - half
-    return Trace(time, values).rows(
+    return Trace(time, {**run.values, **means}).rows(
         whole if case.beats is not None and whole.any() else slice(None)
     )

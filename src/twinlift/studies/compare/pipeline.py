@@ -98,7 +98,7 @@ class LogComparison:
         scenario, runner, record = self._scenario, self._runner, self._record
         if record is None:
             plan = plan_of(scenario, runner.engine_of(scenario), recorded=True)
-            units: Mapping[str, str] = {n: signal.unit for n, signal in plan.loop.signals.items()}
+            units: Mapping[str, str] = plan.units
         else:
             units = record.units
         cases = [case_of(log, scenario, units, self._options) for log in self._logs]

@@ -42,8 +42,7 @@ class ReplayRunner:
 
     def varied(self, scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
         """The scenario with these values. A controller keeps its design, as a real one would."""
-        designed = scenario.control.closed_loop or scenario.initial.trim
-        if (designed and not self.redesign) or scenario.nominal is not scenario:
+        if (scenario.is_designed and not self.redesign) or scenario.nominal is not scenario:
             return perturbed(scenario, values)
         return scenario.changed(values)
 

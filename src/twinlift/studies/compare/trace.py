@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from twinlift.kernel import Array
+from twinlift.kernel.arrays import at_most
 from twinlift.readers.logs import ColumnStore
 from twinlift.studies.compare.attitudes import make_continuous
 
@@ -31,7 +32,7 @@ class Trace:
         """A random sample of the rows, because an even stride could alias a wingbeat."""
         if len(self.time) <= most:
             return self
-        return self.rows(np.sort(np.random.default_rng(0).choice(len(self.time), most, False)))
+        return self.rows(at_most(np.arange(len(self.time)), most))
 
     def at(self, name: str, times: Array) -> Array:
         return np.interp(times, self.time, self.values[name])

@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from twinlift.scenario.scenario import Scenario
 from twinlift.schema import Quantity, Table
+from twinlift.schema.table import split_key
 from twinlift.units import display
 
 Edit = Callable[[Any], Any]
@@ -74,9 +75,9 @@ def edited(scenario: Scenario, edits: Mapping[str, Edit], hidden: bool = False) 
     """A copy in which each key that exists is edited. A `hidden` edit is as in `[perturbed]`."""
     tables = tables_of(scenario)
     for key, edit in edits.items():
-        name = next((name for name in tables if f"{key}.".startswith(f"{name}.")), None)
-        if name is not None:
-            tables[name] = _with(tables[name], key.split(".")[name.count(".") + 1 :], edit)
+        name, path = split_key(key, tables)
+        if name:
+            tables[name] = _with(tables[name], path, edit)
         elif hidden:
             tables[key] = edit(None)
     result = copy(scenario)

@@ -1,6 +1,5 @@
 """What is known of a failed flight, up to its first failure."""
 
-import math
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -29,11 +28,11 @@ class Evidence:
         self.values, self.assumed = Values(self.scenario), Values(self.scenario.nominal)
 
         scale = Scale.of(self.scenario, plan.start)
-        self.length = scale.length
-        self.speed = math.sqrt(scale.gravity * scale.length)
+        limits = Limits(self.scenario.bounds, scale, 0.0, 0.0)
+        self.length, self.speed = limits.length, float(limits.speed)
         self.time_scale = self.length / self.speed
         """With `length` and `speed`, the vehicle's own units, in which a value is judged."""
-        self.response_time = Limits(self.scenario.bounds, scale, 0.0, 0.0).response_time
+        self.response_time = limits.response_time
 
     @cached_property
     def _rows(self) -> Array:

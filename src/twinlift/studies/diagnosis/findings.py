@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from threading import Event
 
 from twinlift.control.setpoints import GUIDED
+from twinlift.scenario.mission.legs import key_of_time
 from twinlift.sim.flying import Progress
 from twinlift.sim.plan import Plan
 from twinlift.sim.records.record import Record
@@ -129,8 +130,7 @@ def _out_of_time(evidence: Evidence) -> Diagnosis:
     """Nothing failed before it, so the vehicle was doing what was asked of it."""
     failure, key = evidence.failure, "run.duration"
     if cut_short := evidence.summary["final"].get(f"{GUIDED}cut_short"):
-        times = [abs((leg.at or math.inf) - cut_short) for leg in evidence.scenario.mission]
-        key = f"mission.{times.index(min(times))}.at"
+        key = key_of_time(evidence.scenario.mission, cut_short)
     return Diagnosis(
         "mission not finished",
         _what_happened(evidence, None),

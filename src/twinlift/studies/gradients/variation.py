@@ -57,7 +57,7 @@ class Variation:
         self._metrics, self._keys = metrics, keys
         self._names = [*(key.name for key in keys), *(axis.key for axis in axes)]
         self._writers: list[Key | Axis] = [*keys, *axes]
-        follows = redesign and (scenario.control.closed_loop or scenario.initial.trim)
+        follows = redesign and scenario.is_designed
         self._redesigned = [key.name for key in keys if follows and is_perturbation(key.name)]
         # A step that followed the keys would make every metric jump.
         self.scenario = scenario.changed({"run.step": plan_of(scenario).timing.step})

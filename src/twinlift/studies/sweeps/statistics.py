@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from twinlift.kernel import Array
+from twinlift.kernel.arrays import explained_share
 from twinlift.sim.variants import INVALID
 from twinlift.studies.sweeps.axes import Axis
 from twinlift.studies.sweeps.estimates import wilson
@@ -56,9 +57,9 @@ def explained_variance(bins: Sequence[dict[str, Any]], design_effect: float) -> 
     """The fraction of the variance of failure between bins, corrected for chance."""
     runs, failures = (np.array([b[name] for b in bins]) for name in ("runs", "failures"))
     rate = failures.sum() / runs.sum()
-    between = (runs * (failures / runs - rate) ** 2).sum() / (runs.sum() * rate * (1 - rate))
-    chance = design_effect * (len(bins) - 1) / (runs.sum() - 1)
-    return max(0.0, float((between - chance) / (1 - chance))) if chance < 1 else 1.0
+    variation = runs.sum() * rate * (1 - rate)
+    share = explained_share(runs, failures / runs - rate, variation, design_effect)
+    return 1.0 if share is None else share
 
 
 def _notices(column: Columns, names: Sequence[str]) -> dict[str, Any]:

@@ -5,30 +5,19 @@ from fnmatch import fnmatchcase
 
 from twinlift.errors import InputError, suggestion
 from twinlift.scenario.scenario import Scenario
-from twinlift.schema import Table
+from twinlift.schema.table import leaves
 from twinlift.sim.plan import plan_of
 
 _FEEDBACK = ("*_p", "*_i", "*_d", "tolerance.*", "bandwidth")
 
 
-def _numbers(table: Table, at: str) -> dict[str, float | None]:
-    """By dotted key. One that is left to its default may be None."""
-    found: dict[str, float | None] = {}
-    for name, value in table:
-        if isinstance(value, Table):
-            found |= _numbers(value, f"{at}.{name}")
-        elif value is None or isinstance(value, float):
-            found[f"{at}.{name}"] = value
-    return found
-
-
 def gains_of(scenario: Scenario, patterns: Sequence[str]) -> dict[str, float]:
     """The present values of the keys that these names or patterns stand for."""
-    law = plan_of(scenario).law
-    designed = law.chosen | law.gains.defaults
+    designed = plan_of(scenario).law.designed
     known = {
         key: designed.get(key.removeprefix("control."), value)
-        for key, value in _numbers(scenario.control, "control").items()
+        for key, _, value in leaves(scenario.control, "control")
+        if value is None or isinstance(value, float)
     }
     found: dict[str, float] = {}
     for pattern in (f"control.{p.removeprefix('control.')}" for p in patterns or _FEEDBACK):

@@ -101,8 +101,7 @@ def _balance(evidence: Evidence) -> Iterator[Suspect]:
         return
     weights = [values.get(f"{name}.max_thrust") or 1.0 for name in lifting]
     lift = np.average([place(name) for name in lifting], axis=0, weights=weights)
-    commands = vehicle.within_limits({})
-    center = vehicle.value(vehicle.inertia().center, vehicle.at_rest(commands), commands).ravel()
+    center = vehicle.idle_value(vehicle.inertia().center).ravel()
     offset = (center - lift) * (1, 1, 0)
     if not (size := float(np.linalg.norm(offset))) > 0.01 * evidence.length:
         return

@@ -11,7 +11,7 @@ import numpy as np
 from twinlift.errors import TwinliftError
 from twinlift.plant.trim import trim_problem
 from twinlift.scenario.start import flown_law
-from twinlift.schema import Table
+from twinlift.schema.table import leaves
 from twinlift.studies.diagnosis.edits import edited, times, to
 from twinlift.studies.diagnosis.evidence import Evidence
 from twinlift.studies.diagnosis.suspect import EXTREME, UNUSUAL, Suspect, graded
@@ -27,7 +27,11 @@ def suspects(evidence: Evidence) -> Iterator[Suspect]:
     yield from _wrong_way(evidence)
     if evidence.plan.external:
         return
-    defaults = dict(_declared("control", control))
+    defaults = {
+        key: ... if field.is_required() else field.get_default(call_default_factory=True)
+        for key, field, _ in leaves(control, "control")
+        if not key.endswith(".kind")
+    }
     changed = {key: d for key, d in defaults.items() if d is not ... and d != evidence.values[key]}
     derived = _derived(evidence, changed)
     for key, default in changed.items():
@@ -38,16 +42,6 @@ def suspects(evidence: Evidence) -> Iterator[Suspect]:
         for key in sorted(defaults.keys() - changed.keys() - {*_LAGS}):
             if isinstance(evidence.values[key], float):
                 yield _own_gain(evidence, key)
-
-
-def _declared(at: str, table: Table) -> Iterator[tuple[str, Any]]:
-    """Each key with its default, which is `...` for a required one."""
-    for name, field in type(table).model_fields.items():
-        if isinstance(value := getattr(table, name), Table):
-            yield from _declared(f"{at}.{name}", value)
-        elif name != "kind":
-            default = ... if field.is_required() else field.get_default(call_default_factory=True)
-            yield f"{at}.{name}", default
 
 
 def _derived(evidence: Evidence, changed: dict[str, Any]) -> dict[str, float]:
