@@ -37,8 +37,12 @@ _NO_WEBGL = """if (location.hash === "#no-webgl") {
 class Tabs:
     """A page takes a third of the time in a tab that has shown one before, so tabs are reused."""
 
-    def __init__(self, launched):
-        self._launched, self._idle = launched, []
+    def __init__(self, launched, folder):
+        self._launched, self._idle, self._file = launched, [], folder / "page.html"
+
+    def address_of(self, file):
+        """That of a copy. Plotly takes most of a second to compile, once for each address."""
+        return shutil.copyfile(file, self._file).as_uri()
 
     @contextmanager
     def lent(self):
@@ -60,7 +64,7 @@ class Tabs:
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
     """Import this fixture into a test module, or into its folder's conftest.py."""
     names = (
         ("firefox", "firefox-esr") if FIREFOX else ("chromium", "chromium-browser", "google-chrome")
@@ -72,7 +76,7 @@ def browser():
     with playwright.sync_playwright() as driver:
         kind, options = (driver.firefox, _FIREFOX) if FIREFOX else (driver.chromium, _CHROMIUM)
         launched = kind.launch(executable_path=path, **options)
-        yield Tabs(launched)
+        yield Tabs(launched, tmp_path_factory.mktemp("browser"))
         launched.close()
 
 
@@ -83,7 +87,7 @@ def opened(browser, place, size=DESKTOP, dark=False, webgl=False):
     A file's plots and scene are drawn by the time it is yielded. Its replay waits to be played.
     WebGL costs two seconds a page without a graphics card, so it is off unless `webgl` is true.
     """
-    url, faults = place.resolve().as_uri() if isinstance(place, Path) else place, []
+    url, faults = browser.address_of(place) if isinstance(place, Path) else place, []
 
     def asked(request):
         if not request.url.startswith((url, "data:", "blob:")):

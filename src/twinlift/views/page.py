@@ -23,6 +23,11 @@ _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline' blob:; style-src 'unsafe-inline'; "
     "img-src data: blob:; connect-src 'self'"
 )
+_RUN_PLOTLY = (
+    'document.head.appendChild(document.createElement("script"))'
+    '.text = document.getElementById("plotly").text;'
+)
+"""Chromium need not compile such a script again when a page is written anew and reloaded."""
 _ZOOM = (
     '<button data-zoom="1" title="Zoom in" aria-label="Zoom in">+</button>'
     '<button data-zoom="-1" title="Zoom out" aria-label="Zoom out">&minus;</button>'
@@ -197,7 +202,9 @@ class Page:
         ]
         if "scene.js" in self._scripts:
             yield _scene_parts()
-        for script in [_plotly_js()] * self._has_plots + [asset(name) for name in self._scripts]:
+        if self._has_plots:
+            yield from ('<script type="text/plain" id="plotly">', _plotly_js(), "</script>\n")
+        for script in [_RUN_PLOTLY] * self._has_plots + [asset(name) for name in self._scripts]:
             yield from ("<script>", script, "</script>\n")
         yield "</body></html>\n"
 
