@@ -8,6 +8,7 @@ import pytest
 
 import twinlift
 from twinlift.cli import main
+from twinlift.kernel import native
 from twinlift.kernel.cores import cores
 from twinlift.plant import vehicle
 from twinlift.scenario.document import built_ins
@@ -34,6 +35,9 @@ def pytest_collection_finish():
 def pytest_configure(config):
     """Tests never touch the user's own cache. Parallel workers inherit this one."""
     gc.set_threshold(100_000)
+    # Optimised code repays its cost after about this many runs. A user's cache keeps it for later
+    # flights, so the product's threshold is lower. Both forms of the code give the same bits.
+    native.RUNS_TO_OPTIMISE = 500_000
     if "TWINLIFT_CACHE" not in os.environ:
         folder = TemporaryDirectory(prefix="twinlift-cache-", ignore_cleanup_errors=True)
         config.add_cleanup(folder.cleanup)
