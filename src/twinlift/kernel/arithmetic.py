@@ -17,13 +17,23 @@ _METHODS |= {"__lt__": (ca.OP_LT, False), "__gt__": (ca.OP_LT, True), "__pow__":
 _constant = lru_cache(maxsize=256)(ca.SX)
 
 
+def unwrapped(value: Any) -> Any:
+    """The C++ object of a symbol or a number, to pass to CasADi. Anything else stays as it is.
+
+    The bindings take longer to find `this` in its Python wrapper than to do most operations.
+    """
+    if type(value) is ca.SX:
+        return value.this
+    return _constant(float(value)).this if isinstance(value, (float, int)) else value
+
+
 def _direct(op: int, general: Callable[[Any, Any], Any], swapped: bool) -> Callable[..., Any]:
+    binary = ca.SX.binary
+
     def operator(own: ca.SX, other: Any) -> Any:
-        if isinstance(other, float | int):
-            other = _constant(float(other))
-        elif type(other) is not ca.SX:
+        if (operand := unwrapped(other)) is other:
             return general(own, other)
-        return ca.SX.binary(op, other, own) if swapped else ca.SX.binary(op, own, other)
+        return binary(op, operand, own.this) if swapped else binary(op, own.this, operand)
 
     return operator
 

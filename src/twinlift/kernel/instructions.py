@@ -1,12 +1,13 @@
 """A CasADi function as a list of instructions, and a long list as short pieces."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, repeat
 from typing import Any, NamedTuple
 
 import casadi as ca
 
+from twinlift.kernel.arithmetic import unwrapped
 from twinlift.kernel.struct import Expr, column
 
 PIECE = 4000
@@ -48,28 +49,36 @@ def instructions_of(function: ca.Function) -> list[Instruction]:
     work: dict[int, int] = {}
     callees = {hash(callee): callee for callee in function.find_functions(0)}
     nodes = function.instructions_sx() if callees else ()
-    numbers, held = range(function.n_instructions()), work.__getitem__
-    ops, outputs = map(function.instruction_id, numbers), map(function.instruction_output, numbers)
-    for k, op, targets in zip(numbers, ops, outputs, strict=True):
+    held = work.__getitem__
+    for k, op, inputs, targets in _rows(function):
         if op not in _SPECIAL:
-            work[targets[0]] = place(op, tuple(map(held, function.instruction_input(k))))
+            work[targets[0]] = place(op, tuple(map(held, inputs)))
         elif op == ca.OP_CONST:
             work[targets[0]] = place(op, (), function.instruction_constant(k))
         elif op == ca.OP_INPUT:
-            work[targets[0]] = place(op, (), tuple(function.instruction_input(k)))
+            work[targets[0]] = place(op, (), tuple(inputs))
         elif op == ca.OP_OUTPUT:
-            place(op, tuple(map(held, function.instruction_input(k))), tuple(targets))
+            place(op, tuple(map(held, inputs)), tuple(targets))
         else:
-            sources = tuple(map(held, function.instruction_input(k)))
-            call = place(op, sources, callees[hash(nodes[k].which_function())])
+            call = place(op, tuple(map(held, inputs)), callees[hash(nodes[k].which_function())])
             results = [place(RESULT, (call,), row) for row in range(len(targets))]
             work |= zip(targets, results, strict=True)
     return made
 
 
+def _rows(function: ca.Function) -> Iterator[tuple[int, int, list[int], list[int]]]:
+    """Each instruction's number, operation, inputs and outputs. For `this`, see `unwrapped`."""
+    numbers, kind = range(function.n_instructions()), ca.Function
+    readers = kind.instruction_id, kind.instruction_input, kind.instruction_output
+    ops, inputs, outputs = (map(read, repeat(function.this), numbers) for read in readers)
+    return zip(numbers, ops, inputs, outputs, strict=True)
+
+
 def applied(op: int, operands: Sequence[Expr]) -> Expr:
     """The expression for one of CasADi's operations, on one operand or two."""
-    return ca.SX.binary(op, *operands) if len(operands) == 2 else ca.SX.unary(op, *operands)
+    if len(operands) == 2:
+        return ca.SX.binary(op, unwrapped(operands[0]), unwrapped(operands[1]))
+    return ca.SX.unary(op, unwrapped(operands[0]))
 
 
 def called(function: ca.Function, operands: Sequence[Expr]) -> list[Expr]:

@@ -36,6 +36,7 @@ _GATED_SHARE = 0.1
 """How often gated work is taken to be due."""
 _WORTH_A_RECIPROCAL = 3
 """So many divisions by one value become multiplications."""
+_SUMS, _PRODUCTS = {ca.OP_ADD, ca.OP_SUB}, {ca.OP_MUL, ca.OP_SQ}
 _ARITHMETIC = {ca.OP_ADD: "fadd", ca.OP_SUB: "fsub", ca.OP_MUL: "fmul", ca.OP_DIV: "fdiv"}
 _COMPARISONS = {ca.OP_LT: "olt", ca.OP_LE: "ole", ca.OP_EQ: "oeq", ca.OP_NE: "une"}
 _LOGIC = {ca.OP_AND: "and", ca.OP_OR: "or"}
@@ -171,7 +172,7 @@ class _Body:
         self._size, self._row = self.layout.itemsize, self.layout.lanes * self.layout.itemsize
         self.stack: list[str] = []
         self.lines: list[str] = []
-        self.declarations: set[str] = set()
+        self.declarations = {_declaration("llvm.fma", self.real, 3)}
         self.pooled: dict[float, int] = {}
         """Each number's row in the pool. So graphs that differ only in numbers share their code."""
         self.callees: list[tuple[Routine, float]] = []
@@ -199,7 +200,8 @@ class _Body:
 
     def emit(self, instruction: str) -> str:
         if not (name := self._emitted.get(instruction)):
-            self._emitted[instruction] = name = f"%v{len(self._emitted)}"
+            # LLVM reads numbers more quickly than names. The first block has the number 0.
+            self._emitted[instruction] = name = f"%{len(self._emitted) + 1}"
             self.lines.append(f"{name} = {instruction}")
         return name
 
@@ -274,20 +276,19 @@ class _Body:
         values: list[Any] = []
         results = {}
         value: str | _Product
-        held, rounded = values.__getitem__, self._rounded
+        held, rounded, fuses = values.__getitem__, self._rounded, self.lowering.fuses
         for op, sources, detail in instructions:
-            operands = [*map(held, sources)]
-            if op == ca.OP_CONST:
+            if op in _SUMS:
+                value = self._sum(op, values[sources[0]], values[sources[1]])
+            elif op in _PRODUCTS:
+                value = rounded(values[sources[0]]), rounded(values[sources[-1]])
+            elif op == ca.OP_CONST:
                 value = self._constant(detail)
             elif op == ca.OP_INPUT:
                 value = read(*detail)
-            elif op in (ca.OP_ADD, ca.OP_SUB):
-                value = self._sum(op, *operands)
             else:
-                operands = [*map(rounded, operands)]
-                if op in (ca.OP_MUL, ca.OP_SQ):
-                    value = operands[0], operands[-1]
-                elif op == ca.OP_TWICE:
+                operands = [*map(rounded, map(held, sources))]
+                if op == ca.OP_TWICE:
                     value = operands[0], self.two
                 elif op == ca.OP_DIV:
                     value = self._quotient(operands[0], operands[1], divisors[sources[1]])
@@ -301,8 +302,8 @@ class _Body:
                     value = self.load(operands[0], detail) if uses[len(values)] else ""
                 else:
                     value = self._operation(op, *operands)
-                if uses[len(values)] > 1 or not self.lowering.fuses:
-                    value = self._rounded(value)
+            if isinstance(value, tuple) and (uses[len(values)] > 1 or not fuses):
+                value = rounded(value)
             values.append(value)
         return results
 
@@ -319,14 +320,18 @@ class _Body:
         return self._operation(ca.OP_DIV, a, b)
 
     def _sum(self, op: int, a: str | _Product, b: str | _Product) -> str:
-        def signed(value: str) -> str:
-            return value if op == ca.OP_ADD else self._operation(ca.OP_NEG, value)
-
         if not isinstance(a, str):
-            return self._external("llvm.fma", self.real, (*a, signed(self._rounded(b))))
+            return self._fused(a[0], a[1], self._signed(op, self._rounded(b)))
         if not isinstance(b, str):
-            return self._external("llvm.fma", self.real, (signed(b[0]), b[1], a))
+            return self._fused(self._signed(op, b[0]), b[1], a)
         return (op == ca.OP_ADD and self._either(a, b)) or self._operation(op, a, b)
+
+    def _signed(self, op: int, value: str) -> str:
+        return value if op == ca.OP_ADD else self._operation(ca.OP_NEG, value)
+
+    def _fused(self, a: str, b: str, term: str) -> str:
+        real = self.real
+        return self.emit(f"call {real} @llvm.fma({real} {a}, {real} {b}, {real} {term})")
 
     def _call(self, function: ca.Function, values: list[str]) -> str:
         """Call with arguments and results on the stack; return the address of the results."""

@@ -95,9 +95,9 @@ class _Code:
             disk.write(keys[optimised], code)
         engine = llvm.create_mcjit_compiler(_module(""), _target(False))
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        engine.finalize_object()
         self._engines.append(engine)
         self._size = len(code)
+        # This also links the code. `finalize_object` would first compile the empty module.
         self.address, self.optimised = engine.get_function_address("run"), optimised
 
 

@@ -9,6 +9,8 @@ import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
+from twinlift.kernel.arithmetic import unwrapped
+
 Expr: TypeAlias = Any
 """A CasADi `SX` scalar, vector or matrix, or plain numbers in its place."""
 
@@ -25,7 +27,7 @@ def column(values: Iterable[Expr]) -> Expr:
         return +_numbers(*map(float, values))
     if len(values) == 1 and isinstance(values[0], ca.SX) and values[0].is_column():
         return +values[0]
-    return ca.vertcat(_EMPTY, *values)
+    return ca.vertcat(_EMPTY, *map(unwrapped, values))
 
 
 @lru_cache(maxsize=256)

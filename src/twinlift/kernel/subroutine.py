@@ -10,6 +10,8 @@ GATED = "gated"
 """The name of a subroutine whose result is used only if its first argument is not zero."""
 _WORTH_SKIPPING = 60
 """Fewer operations cost less than a call."""
+_WORTH_MERGING = 2000
+"""CasADi is slow to merge the equal terms of a larger graph, and a compiler does that anyway."""
 
 
 def subroutine(
@@ -22,10 +24,10 @@ def subroutine(
     """
     own = {symbol.element_hash() for symbol in column(arguments).nonzeros()}
     captured = column(s for s in ca.symvar(result) if s.element_hash() not in own)
-    inputs, outputs = [*arguments, captured], [ca.cse(result)]
-    function = ca.Function(name, inputs, outputs)
-    if function.n_instructions() >= inline_below:
-        function = ca.Function(name, inputs, outputs, {"never_inline": True})
+    small = ca.n_nodes(result) < inline_below + _WORTH_MERGING
+    inputs, outputs = [*arguments, captured], [ca.cse(result) if small else result]
+    inlined = small and ca.Function(name, inputs, outputs).n_instructions() < inline_below
+    function = ca.Function(name, inputs, outputs, {"never_inline": not inlined})
     return lambda *values: function(*map(symbolic, values), captured)
 
 

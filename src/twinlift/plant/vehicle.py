@@ -77,14 +77,15 @@ class Vehicle(Assembly):
     @cached_property
     def _ideals(self) -> tuple[Expr, Expr]:
         """The held values and the time, and what analysis takes for them."""
-        held, ideals = self.held.symbols, column(clock.starts for clock in self.clocks)
-        # One clock's ideal may be written in another's held values.
+        held = column([self.time, self.held.symbols])
+        ideals = ca.densify(column([0, *(clock.starts for clock in self.clocks)]))
+        # An ideal may be written in other held values. One pass replaces all that come before it.
         for _ in self.clocks:
-            if not ca.depends_on(ideals, held):
+            rows, _ = ca.substitute_inplace(ca.vertsplit(held), ca.vertsplit(ideals), [], False)
+            if not ca.depends_on(ideals := column(rows), held):
                 break
             ideals = ca.substitute(ideals, held, ideals)
-        ideals = ca.cse(ca.substitute(ideals, self.time, 0))  # Strips repeat much of a wake's work.
-        return column([held, self.time]), column([ideals, 0])
+        return held, ca.cse(ideals)  # Strips repeat much of a wake's work.
 
     def function(self, *outputs: Expr) -> ca.Function:
         """Ideal expressions as a function of the state and command vectors."""

@@ -45,4 +45,5 @@ class Effectiveness:
     def _held(self, name: str, value: Expr, omega_B: Expr) -> Expr:
         law, point = self._law, column([*self._point, vector(omega_B)])
         held = law.state(f"model.{name}", None, map(str, range(value.numel())))
+        value = ca.cse(value)  # Analysis interprets this graph many times, so it should be short.
         return law.update(held, gated(self._due, column(self._symbols), point, value, held))
