@@ -56,6 +56,23 @@ def test_loops_share_the_code_of_a_stage(compilations):
     assert len(compilations) == 1
 
 
+def test_a_stage_is_lowered_once_whatever_follows_it_and_again_if_its_slots_move(monkeypatch):
+    lowered, outline = [], native._outline
+    monkeypatch.setattr(native, "_outline", lambda lower: lowered.append(1) or outline(lower))
+
+    def tripled(*names):
+        program, before = Program(), len(lowered)
+        slots = {name: program.memory.add(name, 5 if name == "x" else 1) for name in names}
+        program.stages.append(Stage("triple", [(slots["y"], 3 * slots["x"])]))
+        machine = compiled(program)
+        machine.bind(memory := machine.slots.pack(), {"triple": 1})(0, 1)
+        return machine.slots.unpack(memory)["y"], len(lowered) - before
+
+    assert tripled("x", "a", "y")[0] == 15
+    assert tripled("x", "a", "y", "later") == (15, 0)
+    assert [tripled(*names) for names in ("axy", "xya", "yax")] == [(15, 1)] * 3
+
+
 @pytest.mark.parametrize("steps", [1, 5000, 20_000])
 def test_a_stage_is_optimised_once_it_runs_often_and_stays_so(compilations, monkeypatch, steps):
     monkeypatch.setattr(native, "RUNS_TO_OPTIMISE", 8000)

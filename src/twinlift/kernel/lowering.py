@@ -92,10 +92,11 @@ class Lowering:
 
         All inputs are read before any output is written, so the two may share memory. With
         `scatter`, a sparse output leaves untouched the rows that it lacks, and the first output is
-        the memory of the first input. `tables` gives the inputs that are rows of a table, each with
-        the row of the first input that holds its index.
+        the memory of the first input, which may be sparse too. `tables` gives the inputs that are
+        rows of a table, each with the row of the first input that holds its index.
         """
         rows = [function.sparsity_out(i).row() for i in range(function.n_out())]
+        slots = function.sparsity_in(0).row() if scatter else []
         pointers = [f"ptr %in{i}" for i in range(function.n_in())]
         pointers += [f"ptr %out{i}" for i in range(function.n_out())]
 
@@ -106,6 +107,8 @@ class Lowering:
                 if i in tables:
                     index = body.load("%in0", tables[i])
                     return body.look_up(f"%in{i}", index, function.nnz_in(i), k)
+                if scatter and i == 0:
+                    return body.load("%in0", slots[k])
                 return body.load("%scratch" if i == SCRATCH else f"%in{i}", k)
 
             results = body.walk(instructions, read)

@@ -28,9 +28,8 @@ class Machine:
     """
 
     def __init__(self, program: Program, layout: Layout) -> None:
-        functions = program.functions
         self.layout, self.slots = layout, program.memory
-        self.stages = [stage for stage, _ in functions]
+        self.stages = program.all_stages
         self.widths = {
             name: row.numel()
             for stage in self.stages
@@ -38,8 +37,8 @@ class Machine:
         }
         self.tables = {name for stage in self.stages for name in stage.indices}
         sources = []
-        for stage, function in functions:
-            tables = loop.tables_of(program, stage)
+        for stage in self.stages:
+            function, tables = program.narrow_function(stage), loop.tables_of(program, stage)
             identity = f"{layout} {tables} {function.serialize()}"
             sources.append((identity, partial(_lowered, function, tables, layout)))
         self.native = NativeLoop(partial(loop.assembly, self.stages, layout), sources)

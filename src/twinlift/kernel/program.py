@@ -70,19 +70,35 @@ class Program:
             self.derived.append((symbol, value))
         return expression
 
+    @property
+    def all_stages(self) -> list[Stage]:
+        return [Stage(SETUP, self.derived), *self.stages]
+
     @cached_property
     def functions(self) -> list[tuple[Stage, ca.Function]]:
         """Each stage as `(memory, reads...) -> (changes to memory, writes...)`, set-up first."""
-        memory, functions = self.memory.symbols, []
-        for stage in (Stage(SETUP, self.derived), *self.stages):
-            targets = column(target for target, _ in stage.updates).nonzeros()
-            changes = ca.SX(len(self.memory), 1)
-            if targets:
-                values = ca.densify(column(value for _, value in stage.updates))
-                changes[[self.slot_of(target) for target in targets]] = values
-            inputs, outputs = [memory, *stage.reads.values()], [changes, *stage.writes.values()]
-            functions.append((stage, ca.Function("stage", inputs, outputs)))
-        return functions
+        memory = self.memory.symbols
+        return [
+            (stage, _function(stage, memory, *self._changes(stage))) for stage in self.all_stages
+        ]
+
+    def narrow_function(self, stage: Stage) -> ca.Function:
+        """The same, with a sparse memory that ends at the last slot which the stage uses.
+
+        So it is the same function in all programs that differ only in later stages.
+        """
+        slots, values = self._changes(stage)
+        symbols = ca.symvar(ca.veccat(values, *stage.writes.values()))
+        read = {self._slots.get(symbol.element_hash(), -1): symbol for symbol in symbols}
+        rows = sorted(read.keys() - {-1})
+        pattern = ca.Sparsity(max([0, *rows, *slots]) + 1, 1, [0, len(rows)], rows)
+        return _function(stage, ca.SX(pattern, column(map(read.get, rows))), slots, values)
+
+    def _changes(self, stage: Stage) -> tuple[list[int], Expr]:
+        """The slots that a stage changes, and their new values."""
+        targets = column(target for target, _ in stage.updates).nonzeros()
+        values = ca.densify(column(value for _, value in stage.updates))
+        return [*map(self.slot_of, targets)], values
 
     def slot_of(self, symbol: Expr) -> int:
         """No memory may be added afterwards."""
@@ -103,6 +119,14 @@ class Program:
             changes, *written = function.call([ca.DM(row) for row in (memory, *rows.values())])
             memory[changes.sparsity().row()] = changes.nonzeros()
             ports |= {n: row.full().ravel() for n, row in zip(stage.writes, written, strict=True)}
+
+
+def _function(stage: Stage, memory: Expr, slots: list[int], values: Expr) -> ca.Function:
+    changes = ca.SX(memory.size1(), 1)
+    if slots:
+        changes[slots] = values
+    inputs, outputs = [memory, *stage.reads.values()], [changes, *stage.writes.values()]
+    return ca.Function("stage", inputs, outputs)
 
 
 def ticks(first: int, steps: int, period: int) -> range:

@@ -14,6 +14,7 @@ from twinlift.assembly.part import steps_of
 from twinlift.assembly.payloads import Payloads
 from twinlift.assembly.phases import Schedule
 from twinlift.kernel import Array, Expr, Struct, column, evaluate
+from twinlift.kernel.struct import symbolic
 from twinlift.mechanics import tree
 from twinlift.plant.keeping import Recent
 from twinlift.schema import NED, XYZ
@@ -72,7 +73,9 @@ class Vehicle(Assembly):
 
     def ideal(self, expression: Expr) -> Expr:
         """An expression as analysis sees it: at time zero, without noise, sampling or delay."""
-        return ca.substitute(ca.SX(expression), *self._ideals)
+        expression = symbolic(expression)
+        held = ca.depends_on(expression, column([self.time, self.held.symbols]))
+        return ca.substitute(expression, *self._ideals) if held else expression
 
     @cached_property
     def _ideals(self) -> tuple[Expr, Expr]:
