@@ -10,6 +10,8 @@ from twinlift.kernel import Array
 _MAX_RETRIES = 14
 _PATIENCE, _LEAST_GAIN = 10, 1e-3
 """A search ends if so many iterations lower the sum of squares by less than this share."""
+_ROUNDING = 1e-13
+"""As a share of the sum of squares."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ def _bounded_step(J: Array, r: Array, low: Array, high: Array) -> Array:
     while free.any():
         direction = np.zeros_like(step)
         direction[free] = np.linalg.lstsq(J[:, free], -(r + J @ step), rcond=None)[0]
+        if ((low <= (whole := step + direction)) & (whole <= high)).all():
+            return whole
         gap = np.where(direction > 0, high, low) - step
         with np.errstate(divide="ignore", invalid="ignore"):
             fraction = np.where(direction != 0, gap / direction, np.inf)
@@ -67,6 +71,8 @@ def minimise(
             trial = np.clip(z + step, low, high)
             if (r_trial := problem.value(trial)) @ r_trial < r @ r:
                 break
+            if step.any() and abs(r @ J @ step) < _ROUNDING * (r @ r):
+                return z  # No shorter step could gain more than rounding hides.
             damping = max(10 * damping, 1e-7)
         else:
             break

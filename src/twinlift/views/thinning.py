@@ -17,8 +17,10 @@ def peak_rows(y: Array, buckets: int = BUCKETS) -> Array:
     width = -(-len(y) // buckets)
     table = np.pad(y, (0, -len(y) % width), mode="edge").reshape(-1, width)
     starts = np.arange(0, len(y), width)
-    rows = [[0, len(y) - 1], starts + table.argmin(axis=1), starts + table.argmax(axis=1)]
-    return np.unique(np.concatenate(rows))
+    kept = np.zeros(len(y), bool)
+    for rows in ([0, -1], starts + table.argmin(axis=1), starts + table.argmax(axis=1)):
+        kept[rows] = True
+    return np.flatnonzero(kept)
 
 
 def thinned(x: Array, y: Array, buckets: int = BUCKETS) -> tuple[Array, Array]:
