@@ -379,6 +379,23 @@ class Assembly:
     def to_world(self, link: Link, direction: Expr) -> Expr:
         return self.R_WB @ link.to_root(direction)
 
+    def velocity_at(self, point_B: Expr) -> Expr:
+        """Of a point that is fixed to the root, in world axes."""
+        return self.velocity_W + self.R_WB @ cross(self.omega_B, point_B)
+
+    @property
+    def command_units(self) -> dict[str, str]:
+        return {name: command.unit for name, command in self.commands.items()}
+
+    @property
+    def rotors(self) -> set[str]:
+        return {shape.name for shape in self.shapes if shape.thrust}
+
+    @property
+    def gliding_loads(self) -> list[Load]:
+        """The air's loads on all but the rotors."""
+        return [load for load in self.loads if load.from_air and load.source not in self.rotors]
+
     def inertia(self) -> RigidInertia:
         """All the links declared so far, as one rigid body in the root's frame."""
         inertia = self._final_inertia or composite_inertias([*self.links.values()])[self.root]

@@ -7,6 +7,9 @@ from twinlift.kernel import Expr
 from twinlift.kernel.block import Event
 from twinlift.units import display
 
+CRUISE_RATIO = 1.3
+"""The default airspeed, divided by the wing-borne one. It is 1.55 times the stall speed."""
+
 
 @dataclass(frozen=True)
 class Limit:

@@ -99,7 +99,7 @@ class Gear(Part):
         self, name: str, vehicle: Assembly, patch: Expr, radius: Expr, load: Expr, relaxation: Expr
     ) -> Expr:
         """Friction north, east and in yaw. Like the `load`, it is divided by the stiffness."""
-        slip_W = vehicle.velocity_W + vehicle.R_WB @ cross(vehicle.omega_B, patch)
+        slip_W = vehicle.velocity_at(patch)
         slip = ca.vertcat(slip_W[:2], radius * (vehicle.R_WB[2, :] @ vehicle.omega_B))
         flex = vehicle.states_of(f"{name}.flex", "m", Role.SLOW, ("north", "east", "turn"))
         friction, flexing = stick_slip(flex, slip, self.friction * load, relaxation, 1e-11 * radius)

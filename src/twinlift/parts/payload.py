@@ -17,7 +17,7 @@ from twinlift.kernel import Expr, column
 from twinlift.kernel.block import Event, named
 from twinlift.mechanics.inertia import RigidInertia
 from twinlift.mechanics.link import Link
-from twinlift.mechanics.rotation import ORIGIN, X, Y, Z, about, acceleration_at, cross, norm, vector
+from twinlift.mechanics.rotation import ORIGIN, X, Y, Z, about, acceleration_at, norm, vector
 from twinlift.mechanics.springs import one_sided, stick_slip
 from twinlift.parts.world import EARTH_GRAVITY
 from twinlift.schema import (
@@ -102,7 +102,7 @@ class Payload(Part):
         yield Phase.LOADS
         root, R_WB, omega_B = vehicle.root, vehicle.R_WB, vehicle.omega_B
         position_W = vehicle.position_W + R_WB @ hook + offset_W
-        velocity_W = vehicle.velocity_W + R_WB @ cross(omega_B, hook) + rate_W
+        velocity_W = vehicle.velocity_at(hook) + rate_W
         vehicle.signal(f"{name}.position", "m", position_W, NED)
         vehicle.signal(f"{name}.velocity", "m/s", velocity_W, NED)
         force_W = vector(ORIGIN)
@@ -221,9 +221,8 @@ class Payload(Part):
         self, name: str, vehicle: Assembly, down: Expr, velocity_W: Expr, loose: Expr
     ) -> Expr:
         """The force of the ground, which is critically damped and has friction that sticks."""
-        whole = vehicle.inertia()
-        square = vehicle.with_zero_states(ca.trace(whole.central_tensor) / (2 * whole.mass))
-        sag = _SAG * ca.sqrt(ca.substitute(square, vehicle.time, 0))
+        gyration = vehicle.with_zero_states(vehicle.inertia().gyration)
+        sag = _SAG * ca.substitute(gyration, vehicle.time, 0)
         relaxation, depth = 2 * ca.sqrt(sag / EARTH_GRAVITY), down + sag
         touching = loose * in_flight(vehicle) * (depth > 0)
         load = touching * one_sided(depth, relaxation * velocity_W[2])

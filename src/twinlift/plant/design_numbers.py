@@ -79,8 +79,9 @@ class SymbolicTrims:
         keys = slice(commands.stop, 2 + len(self._keyed.u))
         point = Evaluator([problem.z, problem.condition], column([problem.x, problem.u]))
 
-        def solve(condition: Array, values: Array, limits: Array) -> Array:
-            low, high, condition = problem.low.copy(), problem.high.copy(), condition.ravel()
+        def solve(given: Array, values: Array, limits: Array) -> Array:
+            low, high = problem.low.copy(), problem.high.copy()
+            condition = tuple(given.ravel())
             low[commands], high[commands] = limits.T / problem.scale[commands]
             low[keys] = high[keys] = values.ravel() / problem.scale[keys]
             z = np.insert(start, commands.stop, low[keys])

@@ -116,10 +116,6 @@ class Vehicle(Assembly):
         return self.u.unpack(np.where(centred, np.clip(0, low, high), (low + high) / 2))
 
     @property
-    def command_units(self) -> dict[str, str]:
-        return {name: command.unit for name, command in self.commands.items()}
-
-    @property
     def height(self) -> Expr:
         """Above the ground: that of the lowest foot or, with no gear, that of the body."""
         return -self.position_W[2] if self.clearance is None else self.clearance

@@ -121,7 +121,7 @@ def _watch(scenario: Scenario, law: Law | None, limits: Limits, on_board: bool) 
     energy = None
     if "low_battery" in actions:
         assert isinstance(battery, Battery) and battery.capacity
-        reserve = battery.reserve if table.reserve is None else table.reserve
+        reserve = table.reserve_or(battery.reserve)
         speeds = 0.0, limits.wing.airspeed if limits.wing else 0.0
         hover, cruise = (_current(scenario, speed) / battery.capacity for speed in speeds)
         energy = Energy(battery.capacity, reserve, hover, cruise)

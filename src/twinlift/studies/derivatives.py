@@ -16,6 +16,7 @@ from twinlift.assembly import Role
 from twinlift.assembly.declarations import Load
 from twinlift.kernel import Array
 from twinlift.mechanics.rotation import Y
+from twinlift.parts.surface.part import FLYING_LOAD
 from twinlift.parts.surface.strips import MainWing
 from twinlift.parts.world import EARTH_GRAVITY
 from twinlift.plant.beat_model import without_wind
@@ -26,9 +27,8 @@ from twinlift.plant.vehicle import Vehicle
 LOADS, MOTIONS = "XYZLMN", "uvwpqr"
 COEFFICIENTS = ("CD", "CY", "CL", "Cl", "Cm", "Cn")
 FLOWS = ("alpha", "beta", "p", "q", "r")
-_FLYING_LOAD, _FLYING_ANGLE = 0.4, math.radians(20)
-"""A wing flies where a lift coefficient of 1 would carry this fraction of the weight, and the air
-comes from within this angle of straight ahead."""
+_FLYING_ANGLE = math.radians(20)
+"""A wing flies only where the air comes from within this angle of straight ahead."""
 
 Values = Mapping[str, float]
 
@@ -69,7 +69,7 @@ def derivatives_of(vehicle: Vehicle, state: Values, commands: Values) -> Derivat
 
     weight = free.mass * float(free.gravity)
     ahead = point.velocity[0] > math.cos(_FLYING_ANGLE) * point.speed
-    if ahead and (held or point.pressure * wing.area > _FLYING_LOAD * weight):
+    if ahead and (held or point.pressure * wing.area > FLYING_LOAD * weight):
         found |= _named(COEFFICIENTS, [*FLOWS, *free.u], point.coefficients(wing))
     else:
         point = _gliding(free)
@@ -142,9 +142,7 @@ def _gliding(vehicle: Vehicle) -> _Point:
     speed = math.sqrt(
         4 * calm.mass * EARTH_GRAVITY / (SEA_LEVEL_DENSITY * calm.shared(MainWing).area)
     )
-    rotors = {shape.name for shape in calm.shapes if shape.kind == "disc"}
-    loads = [load for load in calm.loads if load.from_air and load.source not in rotors]
-    return _Point(calm, calm.at_rest(idle, {"velocity.north": speed}), idle, loads)
+    return _Point(calm, calm.at_rest(idle, {"velocity.north": speed}), idle, calm.gliding_loads)
 
 
 def _named(rows: Sequence[str], columns: Sequence[str], matrix: Array) -> dict[str, float]:

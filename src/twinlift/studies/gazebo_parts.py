@@ -9,6 +9,7 @@ import numpy as np
 
 from twinlift.aero.atmosphere import SEA_LEVEL_DENSITY
 from twinlift.kernel import Array
+from twinlift.parts.surface.section import SPAN_EFFICIENCY
 from twinlift.parts.world import EARTH_GRAVITY
 from twinlift.readers.model.gazebo import Motor, Panel, Plugins
 from twinlift.readers.model.inertias import nearest_possible
@@ -26,7 +27,7 @@ from twinlift.studies.proposal import (
 
 Keys = dict[str, Any]
 
-_SPAN_EFFICIENCY, _ASPECT_RATIO = 0.85, 4.0
+_ASPECT_RATIO = 4.0
 """A plug-in gives only an area. A panel of this shape is drawn, and its shape changes no load."""
 _FITTED_SHARE, _MAX_STALL = 0.8, 0.99
 """Drag is fitted up to this share of the angle of stall, which a surface takes up to 1 rad."""
@@ -269,7 +270,7 @@ def _surface(panel: Panel) -> Keys:
         chord, shift = math.sqrt(panel.area / _ASPECT_RATIO), panel.incidence
         k = max(panel.drag_slope / panel.lift_slope, 1e-6)
         top = _FITTED_SHARE * panel.lift_slope * max(stall, 0.05)
-        ratio = 16 * top / (15 * k * math.pi * _SPAN_EFFICIENCY)
+        ratio = 16 * top / (15 * k * math.pi * SPAN_EFFICIENCY)
         table |= {"aspect_ratio": float(f"{ratio:.4g}"), "drag": float(f"{3 * k * top / 16:.4g}")}
     ends = np.clip(np.array([-stall, stall]) - shift, [-_MAX_STALL, -0.9], [0.9, _MAX_STALL])
     return table | {

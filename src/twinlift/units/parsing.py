@@ -10,6 +10,14 @@ from typing import Any
 
 from twinlift.kernel import cache as disk
 
+_BASE_UNITS = {
+    "[mass]": "kg",
+    "[length]": "m",
+    "[time]": "s",
+    "[current]": "A",
+    "[temperature]": "K",
+    "[angle]": "rad",
+}
 INCH = 0.0254
 _DEFINITIONS = Path(__file__).with_name("definitions.txt")
 _QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(.*?)\s*", re.I | re.S)
@@ -110,6 +118,16 @@ def _parsed(unit: str) -> tuple[float, dict[str, float]]:
 def dimensions(unit: str) -> dict[str, float]:
     """The powers of `[length]`, `[mass]` and so on in a unit."""
     return dict(_root(unit)[1])
+
+
+def base_powers(unit: str) -> dict[str, float]:
+    """The powers of `m`, `kg` and so on in a unit."""
+    return {_BASE_UNITS.get(name, name): power for name, power in dimensions(unit).items()}
+
+
+def in_base_units(unit: str) -> str:
+    """The SI unit of the same dimension, as a product of powers."""
+    return "*".join(f"{base}^{power:g}" for base, power in base_powers(unit).items())
 
 
 @cache

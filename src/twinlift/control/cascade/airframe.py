@@ -125,8 +125,7 @@ class Airframe:
     @cached_property
     def _gliding_force(self) -> Expr:
         vehicle = self.vehicle
-        rotors = {shape.name for shape in vehicle.shapes if shape.thrust}
-        loads = (load for load in vehicle.loads if load.from_air and load.source not in rotors)
+        loads = vehicle.gliding_loads
         wakes = column(vehicle.wake_samples)
         return self._flow.settled(ca.substitute(vehicle.wrench(loads)[:3], wakes, 0 * wakes))
 

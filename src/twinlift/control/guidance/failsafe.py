@@ -74,6 +74,9 @@ class Failsafe(Table):
     )
     delay: Time = key("Time for which an estimate must be lost before the vehicle acts", 10.0)
 
+    def reserve_or(self, of_battery: float) -> float:
+        return of_battery if self.reserve is None else self.reserve
+
 
 @dataclass(frozen=True)
 class Energy:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Annotated
 
+from twinlift.control.envelope import CRUISE_RATIO
 from twinlift.control.law import Law
 from twinlift.kernel import Expr
 from twinlift.parts.world import EARTH_GRAVITY
@@ -14,8 +15,6 @@ _SHARE = 0.8
 """Of a law's limit on a speed. The law needs the rest for its corrections."""
 _ORBIT_SHARE = 0.95
 """Of the limit on a turn. A circle in a wind needs this much only while it runs downwind."""
-_CRUISE = 1.3
-"""The default airspeed, divided by the wing-borne one. It is 1.55 times the stall speed."""
 _LOAD_AT_WING_BORNE = 1.2
 """The load factor of the tightest turn at the wing-borne speed, at 84% of the greatest lift."""
 
@@ -95,7 +94,7 @@ def limits_of(vehicle: Vehicle, law: Law | None, given: GuidanceSettings) -> Lim
         acceleration = 0.6 * own(law.envelope.acceleration)
     if law and (cruising := law.envelope.cruising):
         acceleration = min(acceleration, 0.75 * own(cruising.acceleration))
-        airspeed = given.airspeed or _CRUISE * cruising.wing_borne
+        airspeed = given.airspeed or CRUISE_RATIO * cruising.wing_borne
         turn = _SHARE * own(cruising.turn_acceleration.value)
         above, lift_off = 1.1 * own(cruising.above), _SHARE * own(law.envelope.lift_off)
         wing = WingLimits(above, cruising.wing_borne, airspeed, turn, lift_off, cruising.glide_sink)

@@ -7,7 +7,7 @@ import casadi as ca
 import numpy as np
 
 from twinlift.control.cascade.angles import bearing, wrap_pi
-from twinlift.control.envelope import Cruising, Envelope, Limit, top_speed_event
+from twinlift.control.envelope import CRUISE_RATIO, Cruising, Envelope, Limit, top_speed_event
 from twinlift.control.gains import cross_2d, has_landed, limit_norm, low_pass, on_ground
 from twinlift.control.guidance.steering import triangle
 from twinlift.control.law import Law
@@ -80,7 +80,7 @@ class Forward:
             airspeeds=(Limit("control.max_speed", self._top),) * 2,
             cruising=Cruising(
                 above=0.0,
-                wing_borne=min(self._slowest, self._top_speed / 1.3),
+                wing_borne=min(self._slowest, self._top_speed / CRUISE_RATIO),
                 held={},
                 acceleration=self._acceleration / 0.75,
                 turn_acceleration=Limit("control.max_turn", self._turn_acceleration),

@@ -73,7 +73,7 @@ def _add_landing(parameters: ParameterSet, scenario: Scenario, layout: Layout) -
     if not isinstance(battery, Battery) or battery.capacity is None:
         return
     capacity = add("BATT_CAPACITY", round(battery.capacity / 3.6), "battery.capacity")
-    reserve = failsafe.reserve if failsafe and failsafe.reserve is not None else battery.reserve
+    reserve = failsafe.reserve_or(battery.reserve) if failsafe else battery.reserve
     add("BATT_LOW_MAH", round(reserve * capacity), "The reserve")
     if failsafe:
         action = _LOW_BATTERY[failsafe.low_battery][parameters.quadplane]

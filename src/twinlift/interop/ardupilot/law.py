@@ -9,7 +9,7 @@ from twinlift.interop.ardupilot.layout import Layout
 from twinlift.interop.ardupilot.outputs import Calibration
 from twinlift.kernel import Expr, Struct, column
 from twinlift.kernel.curves import piecewise_linear
-from twinlift.mechanics.rotation import X, Z, cross, vector
+from twinlift.mechanics.rotation import X, Z, vector
 from twinlift.plant.vehicle import Vehicle
 from twinlift.schema import NED, XYZ, Quantity, Vector
 from twinlift.sim.tick import COMPLETED
@@ -48,7 +48,7 @@ class FirmwareLaw(Law):
         self.reads["answer"] = self.answers.symbols
 
         centre = vector(layout.hover.centre.tolist())
-        velocity = vehicle.velocity_W + vehicle.R_WB @ cross(vehicle.omega_B, centre)
+        velocity = vehicle.velocity_at(centre)
         self.update(before := self.state("velocity", None, NED), velocity)
         # The mean over a frame misses nothing of a brief blow, such as a touchdown.
         force = vehicle.R_WB.T @ ((velocity - before) / period - vehicle.gravity * vector(Z))

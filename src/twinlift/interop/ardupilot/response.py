@@ -57,9 +57,7 @@ class Response:
     @cached_property
     def _steady(self) -> Array:
         """The accelerations for a unit of each command, once the actuators have settled."""
-        A, B, inner = self._model.A, self._model.B, self._inner
-        settled = np.linalg.lstsq(A[np.ix_(inner, inner)], -B[inner], rcond=1e-12)[0]
-        return np.asarray(B[self._motion] + A[np.ix_(self._motion, inner)] @ settled)
+        return self._model.reduced([*VELOCITY, *RATE]).B
 
     def angular_acceleration(self, command: str) -> Array:
         return self._steady[3:, self._model.inputs.index(command)]

@@ -58,9 +58,7 @@ class Wing:
 
 def _stall_speed(vehicle: Vehicle, motors: Sequence[str], forward: Mapping[str, float]) -> float:
     """Of level flight at the first peak of the lift, with no thrust."""
-    rotors = {shape.name for shape in vehicle.shapes if shape.thrust}
-    loads = [load for load in vehicle.loads if load.from_air and load.source not in rotors]
-    lift = vehicle.function(-(vehicle.R_WB @ vehicle.wrench(loads)[:3])[2])
+    lift = vehicle.function(-(vehicle.R_WB @ vehicle.wrench(vehicle.gliding_loads)[:3])[2])
     commands = vehicle.within_limits(vehicle.neutral | dict(forward) | dict.fromkeys(motors, 0.0))
     pitches, speed = np.radians(np.arange(0.0, 30.0)), 6 * speed_scale(vehicle)
     for _ in range(2):  # The lift depends on the Reynolds number.

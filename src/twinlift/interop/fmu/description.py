@@ -5,16 +5,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from twinlift.interop.fmu.model import Model, Variable
 from twinlift.sim.records.record import versions
-from twinlift.units import dimensions, factor
+from twinlift.units import base_powers, factor, in_base_units
 
-_BASE_UNITS = {
-    "[mass]": "kg",
-    "[length]": "m",
-    "[time]": "s",
-    "[current]": "A",
-    "[temperature]": "K",
-    "[angle]": "rad",
-}
 _AXES = "World axes are north, east, down. Body axes (x, y, z) are forward, right, down."
 
 
@@ -78,8 +70,7 @@ def _declare(parent: Element, reference: int, variable: Variable) -> None:
 
 
 def _define(parent: Element, unit: str) -> None:
-    powers = {_BASE_UNITS[name]: power for name, power in dimensions(unit).items()}
-    size = factor(unit, "*".join(f"{base}^{power:g}" for base, power in powers.items()))
+    powers, size = base_powers(unit), factor(unit, in_base_units(unit))
     if "Hz" in unit:  # To FMI a hertz is one a second, with no turn in it.
         size /= math.tau ** powers.pop("rad", 0)
     attributes = {base: f"{power:g}" for base, power in powers.items()}

@@ -63,10 +63,9 @@ class Carrier(Part):
         robot, rate = self.robot, math.tau * (self.frequency or 1.0)
         layouts = {n: wing.layout(robot, f"wings.{n}") for n, wing in self.wings.items()}
         roles = {
-            limb: (f"wings.{n}.{role}", getattr(layout, f"{role}_axis"))
+            limb: (f"wings.{n}.{role}", axis)
             for n, layout in layouts.items()
-            for role, limb in (("stroke", layout.swept), ("feather", layout.feathered))
-            if limb
+            for role, limb, axis in layout.hinges()
         }
         joints = {}
         for joint, limb in robot.joints.items():

@@ -51,5 +51,4 @@ def _mobility(link: Link, vehicle: Vehicle) -> Expr:
     dynamics = tree.solve([*vehicle.links.values()], zero, zero, vehicle.support)
     link.torque, link.force = own
     mobility = ca.jacobian(ca.vertcat(*dynamics.accelerations[link]), wrench)
-    commands = vehicle.within_limits({})
-    return ca.SX(vehicle.value(mobility, vehicle.at_rest(commands), commands))
+    return ca.SX(vehicle.idle_value(mobility))

@@ -10,6 +10,7 @@ import numpy as np
 
 from twinlift.assembly import Role
 from twinlift.kernel import Array, Expr, column
+from twinlift.kernel.block import named
 from twinlift.mechanics.link import Joint, Link
 from twinlift.mechanics.rotation import ORIGIN, cross, multiply, vector
 from twinlift.plant.vehicle import Vehicle
@@ -60,7 +61,7 @@ class ModelMapping:
                 body = limb.name if by_name else limb.id
                 mapping.frames[link] = BodyFrame(body, limb.R_KL, limb.p_KL)
             if axle and link.joint:
-                sign = float(np.sign(np.dot(axle.axis, link.joint.axis)))
+                sign = axle.sense(link.joint.axis)
                 joint = axle.name if by_name else axle.id
                 mapping.hinges[link.joint] = JointMapping(joint, sign, link.joint.zero)
         return mapping
@@ -105,7 +106,7 @@ class Coupling:
             ("velocity", NED, FLIP @ twist[:3]),
             ("rate", XYZ, self.root.R_KL.T @ twist[3:]),
         ):
-            yield from zip([f"{name}.{c}" for c in components], ca.vertsplit(values), strict=True)
+            yield from named(name, components, values)
 
     def own_states(self, step: Expr) -> dict[str, Expr]:
         """The states that MuJoCo does not integrate, after one Euler step."""

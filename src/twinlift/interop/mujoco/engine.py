@@ -16,7 +16,7 @@ from twinlift.interop.mujoco.added_mass import added_mass_loads
 from twinlift.interop.mujoco.building import VehicleSpec
 from twinlift.interop.mujoco.coupling import FLIP, Coupling, arrays
 from twinlift.kernel import Array, Expr, column
-from twinlift.kernel.block import Block, Rate
+from twinlift.kernel.block import Block, Rate, named
 from twinlift.mechanics.rotation import nearest_turn
 from twinlift.parts.model.reactions import CONTACT_FORCE, CONTACT_MOMENT, reaction_of
 from twinlift.plant.vehicle import Values, Vehicle
@@ -149,8 +149,8 @@ class MujocoEngine:
         if self.vehicle.floating:
             wrench = forces[int(coupling.root_body.dofadr[0]) :][:6]
             force_W, moment_B = FLIP @ wrench[:3], coupling.root.R_KL.T @ wrench[3:]
-            reactions |= {f"{CONTACT_FORCE}.{c}": force_W[i] for i, c in enumerate(NED)}
-            reactions |= {f"{CONTACT_MOMENT}.{c}": moment_B[i] for i, c in enumerate(XYZ)}
+            reactions |= named(CONTACT_FORCE, NED, force_W)
+            reactions |= named(CONTACT_MOMENT, XYZ, moment_B)
         return {name: value for name, value in reactions.items() if name in self.vehicle.x}
 
     def ports(self, state: Values, step: float) -> Mapping[str, Array | int]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 import casadi as ca
-import numpy as np
 
 from twinlift.assembly import Assembly, Phase, Steps
 from twinlift.assembly.structure import structural
@@ -62,7 +61,7 @@ class ModelJoint:
         overruled = mover and (not isinstance(mover, Hinge) or mover.stop is not None)
         if overruled or not limits or not zero:
             return replace(self, zero=zero)
-        sign = float(np.sign(np.dot(self.axle.axis, self.axis)))
+        sign = self.axle.sense(self.axis)
         low, high = map(structural, limits)
         turns = (zero, zero - math.copysign(math.tau, zero))
         return replace(self, zero=next((z for z in turns if low <= sign * z <= high), 0.0))
@@ -117,7 +116,7 @@ class ModelJoint:
         yield Phase.LOADS
         joint, keys, axle = link.joint, self.keys, self.axle
         assert joint
-        sign = float(np.sign(np.dot(axle.axis, joint.axis)))
+        sign = axle.sense(joint.axis)
         stiffness = self._value("stiffness", keys.stiffness, axle.stiffness)
         damping = self._value("damping", keys.damping, axle.damping)
         rest = axle.rest if keys.rest is None else keys.rest

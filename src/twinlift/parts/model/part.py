@@ -136,15 +136,15 @@ class Model(Part):
             wing, at = self.wings[name], f"model.wings.{name}"
             if sum(other.limb is layout.limb for other in layouts.values()) > 1:
                 raise InputError(f"'{wing.body}' is marked as a wing twice", f"{at}.body")
-            for role, limb in (("stroke", layout.swept), ("feather", layout.feathered)):
+            for role, limb, axis in layout.hinges():
                 mover = getattr(wing, role)
-                if limb and limb not in claimed:
-                    axis, joint = getattr(layout, f"{role}_axis").tolist(), f"wings.{name}.{role}"
-                    plans[limb] = replace(plans[limb], name=joint, axis=axis, mover=mover)
+                if limb not in claimed:
+                    joint = f"wings.{name}.{role}"
+                    plans[limb] = replace(plans[limb], name=joint, axis=axis.tolist(), mover=mover)
                     if role == "feather":
                         plans[limb] = plans[limb].counted_from(layout.feather_zero)
                     claimed.add(limb)
-                elif limb and mover:
+                elif mover:
                     cause = f"this joint is model.{plans[limb].name} already. Drive it from there"
                     raise InputError(cause, f"{at}.{role}")
         return plans

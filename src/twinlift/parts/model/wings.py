@@ -1,6 +1,7 @@
 """A body of a model, marked as a wing."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -97,6 +98,13 @@ class Layout:
             lines = np.column_stack([self.span, self.swept.axle.axis])
             anchor = anchor + np.linalg.lstsq(lines, self.swept.origin - anchor)[0][0] * self.span
         return np.round(anchor - self.limb.origin, 13)
+
+    def hinges(self) -> Iterator[tuple[str, Limb, Array]]:
+        """The role, the limb and the axis of each hinge that it has."""
+        if self.swept:
+            yield "stroke", self.swept, self.stroke_axis
+        if self.feathered:
+            yield "feather", self.feathered, self.feather_axis
 
 
 class MarkedWing(Outlined):

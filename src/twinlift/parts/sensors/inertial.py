@@ -90,7 +90,7 @@ class Accelerometer(BuiltIn):
     def _mean(self, sampler: Sampler) -> Expr:
         """In the axes of the middle of the period. Before the start, the velocity was constant."""
         vehicle, (q_WB, turn) = sampler.vehicle, _turn(sampler)
-        velocity_W = vehicle.velocity_W + vehicle.R_WB @ cross(vehicle.omega_B, self.position)
+        velocity_W = vehicle.velocity_at(self.position)
         now, before = _now_and_before(sampler, "velocity", XYZ, velocity_W)
         force_W = (now - before) * sampler.clock.rate - vehicle.gravity * vector(Z)
         force = rotation_matrix(q_WB).T @ force_W

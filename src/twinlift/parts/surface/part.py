@@ -18,11 +18,12 @@ from twinlift.units import display
 
 _LIGHT_LOAD = 0.02
 """The fraction of the weight below which a surface may leave its polar without a notice."""
-_FLYING_LOAD, _STALLED = 0.4, 0.7
-"""A stall counts where a lift coefficient of 1 would carry the first fraction of the weight, the
-rotors leave it that much, and less than the second fraction of the flow is attached."""
-_FIN_LOAD = 0.9
-"""That first fraction, for a surface that stands upright."""
+FLYING_LOAD, _FIN_LOAD = 0.4, 0.9
+"""A wing flies where a lift coefficient of 1 would carry the first fraction of the weight. The
+second is for a surface that stands upright."""
+_STALLED = 0.7
+"""A stall counts where a surface flies, the rotors leave it that share of the weight, and less than
+this fraction of the flow is attached."""
 _CORNERS = ((0, -0.25), (1, -0.25), (1, 0.75), (0, 0.75))
 
 
@@ -110,11 +111,10 @@ class Surface(SurfaceKeys, Part):
         """In a hover the flow is always separated, so only a surface that flies can stall."""
         area = sum(vehicle.parts[n].span * vehicle.parts[n].chord for n in vehicle.fixed_wings)
         load = 0.5 * vehicle.density * area * u * ca.fabs(u)
-        rotors = {shape.name for shape in vehicle.shapes if shape.thrust}
-        pull = vehicle.wrench(each for each in vehicle.loads if each.source in rotors)[:3]
+        pull = vehicle.wrench(each for each in vehicle.loads if each.source in vehicle.rotors)[:3]
         weight, held = vehicle.inertia().mass * vehicle.gravity, -vehicle.R_WB[2, :] @ pull
         # Until the wing carries nearly all, the rotors hold the heading, and a fin is not missed.
-        share = ca.if_else(ca.sin(self.orientation[0]) ** 2 > 0.75, _FIN_LOAD, _FLYING_LOAD)
+        share = ca.if_else(ca.sin(self.orientation[0]) ** 2 > 0.75, _FIN_LOAD, FLYING_LOAD)
         flies = ca.logic_and(load > share * weight, held < (1 - share) * weight)
         stalled = ca.logic_and(flies, attached < _STALLED)
         vehicle.events.append(Event("stall", f"{name} stalled.", stalled, f"{name}.stall", 0.2))

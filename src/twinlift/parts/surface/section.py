@@ -18,7 +18,7 @@ from twinlift.parts.polar import Estimated, PolarFit, Source, fit_polar, fit_pol
 from twinlift.parts.surface.keys import SurfaceKeys
 from twinlift.schema import DataFile
 
-_SPAN_EFFICIENCY = 0.85
+SPAN_EFFICIENCY = 0.85
 """Where an aspect ratio is all that is known of a wing."""
 _PROFILE_DRAG_RISE = 0.007
 """For each unit of lift squared. It gives a plain wing of aspect ratio 8 an efficiency of 0.83."""
@@ -88,7 +88,7 @@ def _finite_span(keys: SurfaceKeys, wing: Wing | None) -> tuple[Expr, Expr, Expr
         return wing.lift_slope, induced, 1 / wing.lift_slope - 1 / math.tau
     ratio = keys.span / keys.chord if keys.aspect_ratio is None else keys.aspect_ratio
     helmbold = math.tau * ratio / (2 + ca.sqrt(4 + ratio**2))
-    induced = 1 / (math.pi * (_SPAN_EFFICIENCY if efficiency is None else efficiency) * ratio)
+    induced = 1 / (math.pi * (SPAN_EFFICIENCY if efficiency is None else efficiency) * ratio)
     return helmbold, induced, induced
 
 

@@ -23,6 +23,7 @@ from twinlift.readers.table import Column, DataTable, is_text, plain
 from twinlift.readers.table.delimited import read_sheet
 from twinlift.readers.text import open_text
 from twinlift.schema import NED
+from twinlift.schema.axes import axis_named
 
 _Y_UP, _Z_UP = "x,z,-y", "x,-y,-z"
 _FLOOR = 0.25
@@ -191,8 +192,8 @@ class _Take:
 
 def axes_matrix(axes: str) -> Array:
     """The rotation matrix to north, east and down, from axis names such as `x,z,-y`."""
-    found = re.findall(r"([-−]?)\s*([xyz])", axes.lower())
-    turn = np.array([np.eye(3)["xyz".index(axis)] * (-1 if sign else 1) for sign, axis in found])
+    found = re.findall(r"[-−]?\s*[xyz]", axes.lower())
+    turn = np.array([axis_named(name) for name in found])
     if len(found) != 3 or np.linalg.det(turn) < 0.5:
         cause = f"'{axes}' is not a right-handed set of three axes, such as {_Y_UP} or {_Z_UP}"
         raise InputError(cause, "axes")

@@ -11,6 +11,7 @@ import numpy as np
 
 from twinlift.errors import InputError, suggestion
 from twinlift.kernel import Array
+from twinlift.schema.axes import axis_named
 
 AxisName = Literal["x", "y", "z", "-x", "-y", "-z"]
 _MANY_TURNS = 100.0
@@ -21,9 +22,7 @@ def body_axes(up: AxisName, forward: AxisName) -> Array:
     """The matrix from forward, right, down to a model's own axes."""
     if up[-1] == forward[-1]:
         raise InputError(f"up ({up}) and forward ({forward}) must be perpendicular", "forward")
-    ahead, above = (
-        np.eye(3)["xyz".index(name[-1])] * (-1 if "-" in name else 1) for name in (forward, up)
-    )
+    ahead, above = axis_named(forward), axis_named(up)
     return np.column_stack([ahead, np.cross(ahead, above), -above]) + 0.0
 
 
@@ -46,6 +45,10 @@ class Axle:
     def is_endless(self) -> bool:
         """Whether it can turn without limit in at least one direction."""
         return not self.limits or self.limits[1] - self.limits[0] > _MANY_TURNS
+
+    def sense(self, axis: Sequence[float]) -> float:
+        """1 if an axis along it points the same way, and -1 if it points the other."""
+        return float(np.sign(np.dot(self.axis, axis)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
+from twinlift.control.guidance.failsafe import APPROACH, FLARE, TOUCHDOWN
 from twinlift.kernel import Array
 from twinlift.kernel.curves import smoothstep
 from twinlift.scenario.mission.trajectory import spline_of
@@ -67,9 +68,9 @@ class Waypoints(Table):
 
 
 class Land(Table):
-    speed: Speed = key("Descent rate at touchdown", 0.3)
-    approach_speed: Speed = key("Descent rate above `flare_height`", 1.5)
-    flare_height: Length = key("Height at which the descent has slowed to `speed`", 1.5)
+    speed: Speed = key("Descent rate at touchdown", TOUCHDOWN)
+    approach_speed: Speed = key("Descent rate above `flare_height`", APPROACH)
+    flare_height: Length = key("Height at which the descent has slowed to `speed`", FLARE)
 
     def path(self, here: Array, heading: float) -> Curve:
         """The path ends `flare_height` below the ground, so the vehicle always touches down."""
@@ -81,6 +82,12 @@ class Land(Table):
         segments = [(peak, down), (coast_time, 0 * down), (peak - self.speed, -down)]
         segments += [(2 * self.flare_height / self.speed, 0 * down), (self.speed, -down)]
         return piecewise_path(here, segments, np.zeros(3))
+
+
+def _fourier(terms: Array, theta: Array, order: int) -> Array:
+    """A derivative of the closed curve with these harmonics, at each angle round it."""
+    k = np.arange(1, len(terms) + 1)
+    return np.real((np.exp(1j * np.outer(theta, k)) * (1j * k) ** order) @ terms)
 
 
 class Circle(Table):
@@ -97,20 +104,14 @@ class Circle(Table):
     def lap_time(self) -> float:
         """At the full speed."""
         terms, lap = self.radius * self._harmonics(), np.linspace(0, math.tau, 256, endpoint=False)
-        k = np.arange(1, len(terms) + 1)
-        tangents = np.real((np.exp(1j * np.outer(lap, k)) * 1j * k) @ terms)
+        tangents = _fourier(terms, lap, 1)
         return float(math.tau * np.linalg.norm(tangents, axis=1).mean() / self.speed)
 
     def path(self, here: Array, heading: float) -> Curve:
         forward = np.array([math.cos(heading), math.sin(heading), 0])
         lateral = np.array([-forward[1], forward[0], 0]) * (1 if self.turn == "right" else -1)
         terms = self.radius * self._harmonics() @ np.array([forward, lateral])
-        k = np.arange(1, len(terms) + 1)
-
-        def derivative(theta: Array, order: int) -> Array:
-            return np.real((np.exp(1j * np.outer(theta, k)) * (1j * k) ** order) @ terms)
-
-        rate, first = math.tau / self.lap_time, derivative(np.zeros(1), 0)[0]
+        rate, first = math.tau / self.lap_time, _fourier(terms, np.zeros(1), 0)[0]
         center = here - first if self.center is None else np.array(self.center)
         ramp = math.tau / 4 / rate
 
@@ -119,7 +120,7 @@ class Circle(Table):
             theta = rate * (ramp * s**3 * (1 - s / 2) + np.maximum(t - ramp, 0))
             theta_dot = (rate * smoothstep(s))[:, None]
             theta_ddot = (rate / ramp * 6 * s * (1 - s))[:, None]
-            p, tangent, second_derivative = (derivative(theta, order) for order in range(3))
+            p, tangent, second_derivative = (_fourier(terms, theta, order) for order in range(3))
             acceleration = second_derivative * theta_dot**2 + tangent * theta_ddot
             return np.hstack([center + p, tangent * theta_dot, acceleration])
 

@@ -107,7 +107,7 @@ class Replay(Table):
 
     def curve(self, vehicle: Assembly) -> tuple[list[str], Recording]:
         """The commands that the log holds, and their values against time from its start."""
-        units = {name: command.unit for name, command in vehicle.commands.items()}
+        units = vehicle.command_units
         pwm = [(name, part) for name, part in vehicle.parts.items() if isinstance(part, Pwm)]
         identity = self.file, repr((self.columns, self.settled, self.select, units, pwm))
         recording = _recordings.get(identity) or self._read(vehicle, units)

@@ -12,6 +12,7 @@ from twinlift.control.cascade.controller import Cascade
 from twinlift.control.cascade.planned_conversion import KEY
 from twinlift.control.cascade.schedule import TrimSchedule, schedule_of
 from twinlift.control.cascade.transition import NEEDS_WING
+from twinlift.control.envelope import CRUISE_RATIO
 from twinlift.errors import InputError
 from twinlift.kernel import Array
 from twinlift.kernel.arrays import running_integral
@@ -32,8 +33,6 @@ from twinlift.units import display
 
 ARRIVED = 0.98
 """A conversion ends at this share of the cruise speed."""
-_USUAL_SPEED = 1.3
-"""In wing-borne speeds, for a mission that names no airspeed."""
 _HEIGHT_SHARE = 0.04
 """By default the height may change by this share of the cruise's kinetic energy, as a height."""
 _LEAN_SHARE = 0.6
@@ -199,7 +198,7 @@ def _cruise_speed(scenario: Scenario, settings: Settings, schedule: TrimSchedule
         raise InputError(f"the wing carries the vehicle only from {display(least, 'm/s')}", "speed")
     motions = (leg.cruise or leg.route or leg.loiter for leg in scenario.mission)
     named = (motion.airspeed for motion in motions if motion and motion.airspeed)
-    return settings.speed or next((v for v in named if v >= least), _USUAL_SPEED * least)
+    return settings.speed or next((v for v in named if v >= least), CRUISE_RATIO * least)
 
 
 def _limits(

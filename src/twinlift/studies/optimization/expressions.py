@@ -20,7 +20,7 @@ import numpy as np
 from twinlift.errors import InputError
 from twinlift.kernel import Array
 from twinlift.schema import Quantity
-from twinlift.units import to_si
+from twinlift.units import in_base_units, to_si
 from twinlift.units.parsing import dimensions, factor
 
 MOST_CHARACTERS = 1000
@@ -29,7 +29,6 @@ _SIGNS = {"≤": "<=", "<": "<=", "≥": ">=", ">": ">=", "==": "="}
 _NUMBER = re.compile(r"([-+−]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(.*)")
 _NAME = re.compile(r"(?:trim\([^()]+\)\.)?[^\W\d][\w-]*(?:\.[\w-]+)*")
 _OVER_RUNS = re.compile(r"(mean|min|max)\( ?(.+?) ?\)")
-_BASE_UNITS = {"[mass]": "kg", "[length]": "m", "[time]": "s", "[current]": "A", "[angle]": "rad"}
 
 
 @dataclass(frozen=True)
@@ -233,5 +232,4 @@ def _common_unit(terms: Sequence[Product], units: Mapping[str, str]) -> str:
     term = min((term for term in terms if term.names), key=lambda term: len(term.factors))
     if not any(_split(part.text)[1] for part in term.factors if not part.name):
         return term.unit(units)
-    powers = dimensions(term.unit(units)).items()
-    return "*".join(f"{_BASE_UNITS.get(name, name)}^{power:g}" for name, power in powers)
+    return in_base_units(term.unit(units))
