@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from browser import FIREFOX, PHONE, opened
+from studies.compare.logs import STAND, write
 from support import fly
 
 import twinlift
@@ -250,6 +251,23 @@ def test_a_sweep_names_its_worst_run_and_each_point_and_maps_its_grid(browser, c
         scatter.locator(".point").nth(3).click(force=True)
         assert scatter.locator("p").inner_text() == f"Run 3: {command.rpartition(' ')[0]} 3"
         assert fits_a_phone(page)
+
+
+def test_a_monte_carlo_shows_its_confidence_its_drivers_and_its_spread(browser, cli, tmp_path):
+    flags = ["--set", "run.duration=4", "--vary", "body.mass=uniform(7 kg, 18 kg)", "--runs", 120]
+    assert cli("sweep", "bicopter", *flags, "--diagnose", 0, "--out", "s").status == 0
+    with opened(browser, tmp_path / "s/report.html") as page:
+        text = page.inner_text("main")
+    assert all(part in text for part in ("95% confidence", "What drives failure", "Distributions"))
+
+
+def test_a_comparison_draws_offline_and_keeps_a_heading_as_text(browser, tmp_path):
+    stand, lift, heading = fly("bicopter", STAND), "stand.force.z", "</script><img src=x>"
+    path = write(tmp_path / "log.csv", {"time": stand["time"], heading: stand[lift]})
+    twinlift.compare(stand, path, columns={lift: heading}, out=tmp_path)
+    with opened(browser, tmp_path / "comparison.html") as page:
+        assert page.locator(".scatterlayer .trace").count() == 3
+        assert heading in page.locator("figcaption").first.inner_text()
 
 
 def test_a_comparison_opens_with_the_error_before_and_after_its_fit(browser, tmp_path):

@@ -2,7 +2,6 @@ import json
 
 import numpy as np
 import pytest
-from browser import browser, opened  # noqa: F401
 from studies.compare.logs import STAND, SWING, logged, write
 from support import ROOT, fly, shared
 
@@ -122,15 +121,6 @@ def test_a_simulated_fruit_fly_lies_over_the_measured_forces(cli):
     assert lift["measured_mean"] == pytest.approx(-1.021 * 1.8e-6 * 9.80665, rel=2e-3)
     assert lift["simulated_mean"] == pytest.approx(lift["measured_mean"], rel=0.2)
     assert lift["beat"]["correlation"] > 0.85
-
-
-def test_the_page_draws_offline_and_keeps_a_heading_as_text(stand, tmp_path, browser):  # noqa: F811
-    heading = "</script><img src=x>"
-    path = write(tmp_path / "log.csv", {"time": stand["time"], heading: stand[LIFT]})
-    twinlift.compare(stand, path, columns={LIFT: heading}, out=tmp_path)
-    with opened(browser, tmp_path / "comparison.html") as page:
-        assert page.locator(".scatterlayer .trace").count() == 3
-        assert heading in page.locator("figcaption").first.inner_text()
 
 
 def test_the_command_saves_its_results_and_overwrites_nothing(cli, stand, tmp_path):
