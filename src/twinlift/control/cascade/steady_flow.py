@@ -27,7 +27,7 @@ class SteadyFlow:
         self._frozen = ca.SX.sym("wake", self._samples.numel())
         self._guess = self._inflow
         if states or vehicle.wake_samples:
-            self._wakes = ca.cse(self._at_rest(vehicle.ideal(self._samples)))
+            self._wakes = self._at_rest(vehicle.ideal(self._samples))
             self._rates = self._at_rest(column(s.derivative for s in states))
             self._slopes = ca.jacobian(self._rates, self._inflow)
             self._guess = self._at_rest(starts) + in_hover(self._inflow - starts)
