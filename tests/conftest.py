@@ -2,6 +2,7 @@ import gc
 import json
 import os
 from dataclasses import dataclass
+from random import Random
 from tempfile import TemporaryDirectory
 
 import pytest
@@ -23,8 +24,17 @@ def pytest_xdist_auto_num_workers():
     return cores() + 1
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """In a fresh clone, workers that import the files in one order would each compile them all."""
+    report = yield
+    if isinstance(collector, pytest.Directory) and (worker := os.getenv("PYTEST_XDIST_WORKER")):
+        Random(worker).shuffle(report.result)
+    return report
+
+
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.name not in FIRST)
+    items.sort(key=lambda item: (item.path.name not in FIRST, item.path.parts))
 
 
 def pytest_collection_finish():
