@@ -1,12 +1,14 @@
 """Whatever state the cache is in, the code that runs is right."""
 
 import errno
+import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+import twinlift
 from twinlift.kernel import Program, Stage, cache, native
 from twinlift.kernel.machine import compiled
 
@@ -85,6 +87,18 @@ def test_a_stage_is_optimised_once_it_runs_often_and_stays_so(compilations, monk
     assert compilations == [False, True] and memory[1] == 1 + 3 * 22_000
     growth(1, plus=5).bind(memory, {"grow": 1})(0, 20_000)
     assert compilations == [False, True] and memory[1] == 1 + 3 * 22_000 + 5 * 20_000
+
+
+def test_a_flight_has_the_same_bits_in_plain_and_in_optimised_code(compilations, monkeypatch):
+    native._code.cache_clear()
+    logs, scenario = [], twinlift.load("bicopter", {"body.mass": "8.517 kg"})  # Flown only here.
+    for runs, optimised in ((math.inf, False), (1, True)):
+        monkeypatch.setattr(native, "RUNS_TO_OPTIMISE", runs)
+        logs.append(
+            {n: values.tobytes() for n, values in dict(twinlift.simulate(scenario)).items()}
+        )
+        assert any(compilations) == optimised
+    assert logs[0] == logs[1]
 
 
 @pytest.mark.parametrize(
