@@ -25,7 +25,7 @@ def main() -> None:
     rows, traces = [], dict[str, list[Series]]()
     for model in options.model or MODELS:
         scored = []
-        for case in data_sets.cases(MODELS[model]):
+        for case in data_sets.cases(MODELS[model], data_sets.UNSEEN_SEEDS):
             loads = data_sets.flown(case.scenario)
             scored.append((case, case.score(loads)))
             if isinstance(case.score, Lift) and not case.supporting:

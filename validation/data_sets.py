@@ -1,22 +1,28 @@
 """The reference cases, each as a scenario and the figures that it should give."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.signal import resample
 
 import twinlift
 from twinlift.aero import strips
 from twinlift.kernel import Array
 from twinlift.readers.table import DataTable
+from validation.random_wings import drawn, squared_stroke
 
 HERE = Path(__file__).parent
 DATA = HERE.parents[1] / "shared" / "data"
 BEAT = np.arange(200) / 200
+COMPUTED, SAMPLES = HERE / "random-wings.csv", 40
+"""The loads on the random wings, from computed_flows.py, and how many rows each beat has."""
+SEEDS, UNSEEN_SEEDS = range(60), range(60, 80)
+"""The second are in no fit, and had no part in the choice of the model's form."""
 _ROBOFLY_FORCE = 0.5 * 23.9838**2 * 3.73
 """The lift at which the source's coefficient is one."""
 _SWEEP = math.radians(160)
@@ -175,13 +181,13 @@ def revolving(aero: Aero) -> Iterator[Case]:
 
     The means are from 45° to 315° of that turn.
     """
-    angles = -math.pi * np.arcsin(_SQUARE * np.cos(math.tau * BEAT)) / math.asin(_SQUARE)
+    angles = squared_stroke(math.pi, _SQUARE, BEAT)
     turning = (BEAT < 0.5) & (np.abs(angles) < 0.75 * math.pi)
     rates = np.gradient(angles, BEAT)[turning]
     for reynolds, aspect, offset, degrees in _REVOLVING:
         keys = {"length": aspect, "root_offset": offset, "feather.offset": f"{90 - degrees} deg"}
         keys["stroke.angles"] = [f"{angle} rad" for angle in angles]
-        scenario = load("revolving", aero, {f"wings.left.{k}": v for k, v in keys.items()})
+        scenario = load("rig", aero, {f"wings.left.{k}": v for k, v in keys.items()})
         planform, alpha = scenario.parts["wings.left"].planform(), math.radians(degrees)
         C, speeds = strips.lee(planform, reynolds), rates * float(planform.gyration)
         polar = C.lift * math.sin(2 * alpha), C.friction + C.drag * (1 - math.cos(2 * alpha))
@@ -196,9 +202,40 @@ def revolving(aero: Aero) -> Iterator[Case]:
         yield Case("Revolving wings", name, scenario, score, supporting=True)
 
 
-def cases(aero: Aero) -> list[Case]:
-    computed = partial(robofly, computed=True)
-    sets = (robofly, fruit_fly, planform_sweep, rolling_plate, yeo, computed, revolving)
+def random_wing(seed: int, aero: Aero) -> twinlift.Scenario:
+    return load("rig", aero, drawn(seed, BEAT))
+
+
+def random_wings(aero: Aero, seeds: Sequence[int]) -> Iterator[Case]:
+    """Against Navier-Stokes flows. The error of the mean force is that of the whole vector.
+
+    It is taken against at least a quarter of the root-mean-square force, and has the lift's sign.
+    """
+    rows = np.loadtxt(COMPUTED, delimiter=",", skiprows=1)
+    for seed in seeds:
+        computed = resample(rows[rows[:, 0] == seed, 1:], len(BEAT)).T
+        force, power = computed[:3], computed[3]
+
+        def score(loads: Loads, force: Array = force, power: Array = power) -> list[Score]:
+            wanted, found = force.mean(axis=1)[::2], loads.force.mean(axis=1)[::2]
+            size = max(math.hypot(*wanted), np.linalg.norm(force) / math.sqrt(len(BEAT)) / 4)
+            swings = (each - each.mean(axis=1, keepdims=True) for each in (force, loads.force))
+            return [
+                Score(
+                    "force", math.copysign(math.dist(found, wanted), wanted[1] - found[1]) / size
+                ),
+                Score("power", loads.power.mean() / power.mean() - 1),
+                Score("trace", np.corrcoef([*map(np.ravel, swings)])[0, 1]),
+            ]
+
+        kind = "Unseen" if seed in UNSEEN_SEEDS else "Random"
+        data_set = f"{kind} wings, {'forward' if seed % 2 else 'hover'}"
+        yield Case(data_set, f"seed {seed}", random_wing(seed, aero), score, supporting=True)
+
+
+def cases(aero: Aero, seeds: Sequence[int]) -> list[Case]:
+    computed, drawn_wings = partial(robofly, computed=True), partial(random_wings, seeds=seeds)
+    sets = robofly, fruit_fly, planform_sweep, rolling_plate, yeo, computed, revolving, drawn_wings
     return [case for data_set in sets for case in data_set(aero)]
 
 

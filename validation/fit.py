@@ -12,7 +12,8 @@ from validation import data_sets, scoreboard
 from validation.data_sets import Case, Score
 from validation.replay import Replay
 
-_GUESS = np.array([0.35, 5000, 3, 1, 1, 2, 2])
+_AERO = {"kind": "unsteady"}
+_GUESS = np.array([0.35, 5000, 3, 1, 1, 2, 2, 0.5])
 """Round values. A weak pull toward them settles what the data leave open."""
 _SPREAD = 1.5
 """A change of a constant's logarithm by this much costs as much as one missed target."""
@@ -30,7 +31,7 @@ def _residual(score: Score, set_size: int, supporting: bool) -> float:
     """
     kind, value = score
     miss = max(0.95 - value, 0) / 0.085 if kind == "trace" else value / 0.2
-    usual, outlier = {"force": (2, 1), "power": (0.5, 0.3), "trace": (0.5, 1)}[kind]
+    usual, outlier = {"force": (2, 1), "power": (0.5, 1), "trace": (0.5, 1)}[kind]
     return float(miss * np.sqrt(usual / set_size**0.5 + (not supporting) * outlier * miss**4))
 
 
@@ -50,7 +51,7 @@ def fitted(cases: Sequence[tuple[Case, Replay]]) -> Array:
 
 
 def main() -> None:
-    cases = [(case, Replay(case.scenario)) for case in data_sets.cases({"kind": "unsteady"})]
+    cases = [(case, Replay(case.scenario)) for case in data_sets.cases(_AERO, data_sets.SEEDS)]
     constants = {"None": fitted(cases)}
     print(Constants(*constants["None"].round(3).tolist()), end="\n\n", flush=True)
     scoreboard.report([(case, case.score(replay(constants["None"]))) for case, replay in cases])
@@ -60,10 +61,8 @@ def main() -> None:
     scoreboard.table(["Left out", *Constants._fields], rows)
     scoreboard.report([(c, c.score(replay(constants[c.data_set]))) for c, replay in cases])
 
-    print("The sweep, with the measured robofly left out too\n")
-    sweep = [pair for pair in cases if pair[0].data_set == "Planform sweep"]
-    rest = fitted([pair for pair in cases if pair not in sweep and pair[0].title != "Robofly"])
-    scoreboard.report([(case, case.score(replay(rest))) for case, replay in sweep])
+    unseen = data_sets.random_wings(_AERO, data_sets.UNSEEN_SEEDS)
+    scoreboard.report([(c, c.score(Replay(c.scenario)(constants["None"]))) for c in unseen])
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def _step() -> ca.Function:
         thrust = axes @ load[[0, 3]]
         sweep = unsteady.sweep(wing, flow, rate)
         change = unsteady.inflow_rate(
-            wing, inflow, motion[11:], thrust, ca.vertcat(*axis), sweep, flow.still
+            wing, inflow, 0, motion[11:], thrust, ca.vertcat(*axis), sweep, flow.still, C
         )
         return ca.vertcat(change, strip.wake_rates), density * load
 
@@ -56,6 +56,16 @@ def _step() -> ca.Function:
     options = {"jit": True, "compiler": "shell", "cse": True}
     options["jit_options"] = {"flags": ["-O1"], "directory": tempfile.gettempdir() + "/"}
     return ca.Function("step", [x, now, then, case, constants], [after, load], options)
+
+
+def over_beat(scenario: twinlift.Scenario, values: ca.SX) -> tuple[Array, float]:
+    """A column for each of `BEAT`, of a vehicle on a stand, and the frequency of its beat."""
+    vehicle = scenario.vehicle
+    commands = {name: to_si(value, "Hz") for name, value in scenario.control.commands.items()}
+    x = np.tile(vehicle.x.pack(vehicle.at_rest(commands))[:, None], len(BEAT))
+    x[list(vehicle.x).index("wingbeat.phase")] = math.tau * BEAT
+    rows = vehicle.function(values)(x, vehicle.u.pack(commands))
+    return np.array(rows), commands["wingbeat.frequency"]
 
 
 class Replay:
@@ -73,11 +83,8 @@ class Replay:
             *(own.n0, own.n1, -own.pitch_rate, own.c0, own.c1),
             vehicle.signals[f"{name}.stroke"].value,
         )
-        commands = {name: to_si(value, "Hz") for name, value in scenario.control.commands.items()}
-        rate = math.tau * commands["wingbeat.frequency"]
-        x = np.tile(vehicle.x.pack(vehicle.at_rest(commands))[:, None], len(BEAT))
-        x[list(vehicle.x).index("wingbeat.phase")] = math.tau * BEAT
-        rows = np.array(vehicle.function(motion)(x, vehicle.u.pack(commands)))
+        rows, frequency = over_beat(scenario, motion)
+        rate = math.tau * frequency
         self._axes, self._speeds, self._stroke = rows[5:11].reshape(2, 3, -1), rows[14:19], rows[19]
         beats = min(round(scenario.run.duration * rate / math.tau), _MOST_BEATS)
         self._run, now = _step().mapaccum(beats * len(BEAT)), np.tile(rows[:14], beats)

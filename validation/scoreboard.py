@@ -24,8 +24,8 @@ def totals(scored: Scored) -> list[str]:
     )
     return [
         f"{np.abs(force).mean():.1%}",
-        *(f"{max(errors, key=abs):+.0%}" if errors else "" for errors in (force, power)),
-        f"{min(trace):.2f}" if trace else "",
+        *(f"{max(errors, key=abs):+.1%}" if errors else "" for errors in (force, power)),
+        f"{min(trace):.3f}" if trace else "",
     ]
 
 
@@ -42,4 +42,6 @@ def report(scored: Scored) -> None:
     )
     names = dict.fromkeys(case.title for case, _ in scored)
     rows = [[name, *totals([s for s in scored if s[0].title == name])] for name in names]
-    table(["Data set", *HEADINGS], [*rows, ["All", *overall(scored)]])
+    if not all(case.supporting for case, _ in scored):
+        rows.append(["All", *overall(scored)])
+    table(["Data set", *HEADINGS], rows)

@@ -42,18 +42,20 @@ class Constants(NamedTuple):
 
     suction_limit: Expr = 0.35
     """The sine of the leading edge's angle of attack at which inviscid flow separates."""
-    reynolds: Expr = 17_100.0
+    reynolds: Expr = 13_500.0
     """The Reynolds number at which viscosity halves that limit."""
-    vortex_lift: Expr = 3.23
+    vortex_lift: Expr = 3.26
     """A factor on the leading-edge vortex's normal force, which falls as 1 / Ro."""
-    rossby: Expr = 0.888
+    rossby: Expr = 0.875
     """The Rossby number below which a strip travels too little to grow that vortex."""
-    rolling: Expr = 0.504
+    rolling: Expr = 0.429
     """How well a turn about the chord holds the vortex: a weight on the square of its rate."""
-    bluff_drag: Expr = 2.45
+    bluff_drag: Expr = 2.61
     """The drag coefficient in the flow that the circulation has not yet followed."""
-    short_wing: Expr = 2.24
+    short_wing: Expr = 2.45
     """The aspect ratio at which a wing has half the added mass of its strips."""
+    swept_stream: Expr = 0.326
+    """The share of the area that a stroke sweeps which adds to the stream tube in fast flight."""
 
 
 class Geometry(NamedTuple):
@@ -94,8 +96,8 @@ class Geometry(NamedTuple):
 
     @property
     def swept_mass(self) -> Expr:
-        """What adds to that across the stroke plane: the mass of the disc that the tip sweeps."""
-        return 8 / 3 * self.radius**3
+        """What adds to that across the stroke plane: that of the half disc that it can sweep."""
+        return 4 / 3 * self.radius**3
 
     def edge_correction(self, spans: Expr) -> Expr:
         """R. T. Jones's divisor of a short wing's lift: half the perimeter over the span."""
@@ -210,19 +212,30 @@ def sweep(wing: Geometry, flow: Flow, beat_rate: Expr) -> Expr:
 
 
 def inflow_rate(
-    wing: Geometry, inflow: Expr, travel: Expr, thrust: Expr, axis: Expr, sweep: Expr, still: Expr
+    wing: Geometry,
+    inflow: Expr,
+    shared: Expr,
+    travel: Expr,
+    thrust: Expr,
+    axis: Expr,
+    sweep: Expr,
+    still: Expr,
+    C: Constants,
 ) -> Expr:
     """The acceleration of the induced flow, by Glauert's momentum theory with an apparent mass.
 
-    `travel` is the velocity through the air of what carries the wing, `thrust` is the wing's force
-    on the air, divided by density, and `axis` is the stroke's. All are in the axes of the `inflow`.
+    `shared` is what other wings on its side induce, and `travel` is the velocity of what carries it
+    through the rest of the air. `thrust` is the wing's force on the air, divided by density, and
+    `axis` is the stroke's. All are in the axes of the `inflow`.
     """
-    swept = ca.sum1(wing.area) + sweep * wing.length * wing.centroid
-    own, stream = ca.sumsqr(inflow) + still**2, ca.sumsqr(travel)
-    tube = (swept * own + wing.stream_tube * stream) / (own + stream)
+    swept = sweep * (wing.length * wing.centroid)
+    in_hover, in_stream = ca.sum1(wing.area) + swept, wing.stream_tube + C.swept_stream * swept
+    induced, stream = ca.sumsqr(inflow + shared) + still**2, ca.sumsqr(travel)
+    tube = (in_hover * induced + in_stream * stream) / (induced + stream)
     # A wing that sinks into its own wake still sheds it, as a rotor in the vortex ring state does.
-    along = ca.dot(travel, inflow)
-    through = ca.sqrt(own + stream - along - ca.fmin(along, 0))
+    onset = travel - shared
+    along = ca.dot(onset, inflow)
+    through = ca.sqrt(ca.sumsqr(inflow) + still**2 + ca.sumsqr(onset) - along - ca.fmin(along, 0))
     heavier = wing.swept_mass / (wing.apparent_mass + wing.swept_mass)
     per_mass = (ca.SX.eye(3) - heavier * axis @ axis.T) / wing.apparent_mass
     return per_mass @ (thrust - 2 * tube * through * inflow)

@@ -14,6 +14,7 @@ from twinlift.aero import unsteady
 from twinlift.aero.planform import Planform
 from twinlift.aero.quasi_steady import Flow
 from twinlift.parts.surface.section import _PROFILE_DRAG_RISE
+from validation import data_sets
 
 WING = {"aero": UNSTEADY}
 BODY = {"mass": 1, "inertia": [1, 1, 1], "fixed": True}
@@ -84,6 +85,13 @@ def test_a_glide_has_the_lift_slope_and_induced_drag_of_the_fixed_wing(length, t
     lift, drag = lift_and_drag(fixed)
     induced = drag - _PROFILE_DRAG_RISE * lift**2 / length
     assert lift_and_drag(gliding) == approx((lift, induced), rel=0.1)
+
+
+@pytest.mark.parametrize("seed", data_sets.UNSEEN_SEEDS[:2])
+def test_a_wing_that_was_in_no_fit_follows_its_navier_stokes_flow(seed):
+    (case,) = data_sets.random_wings(UNSTEADY, [seed])
+    force, power, trace = (score.value for score in case.score(data_sets.flown(case.scenario)))
+    assert abs(force) < 0.2 and abs(power) < 0.2 and trace > 0.85
 
 
 def test_the_air_never_gives_a_wing_more_energy_than_it_has_stored():

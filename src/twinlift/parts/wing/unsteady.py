@@ -98,8 +98,7 @@ class UnsteadyAir:
         induced = axes.T @ (wake.inflow + self.neighbours)
         samples = ca.horzcat(*(air(r) - induced for r in ca.vertsplit(geometry.station))).T
         load, force = self._strips(flow, samples, vehicle)
-        travel = wake.travel - self.neighbours
-        travel -= self._other_parts(wake.mount, wake.center, vehicle)
+        travel = wake.travel - self._other_parts(wake.mount, wake.center, vehicle)
         thrust, rate = axes @ force, self.beat.reference_rate
         sweep = (
             unsteady.sweep(geometry, flow, rate)
@@ -107,7 +106,15 @@ class UnsteadyAir:
             else self._seen_sweep(flow, vehicle)
         )
         change = unsteady.inflow_rate(
-            geometry, wake.inflow, travel, thrust, wake.stroke_axis, sweep, flow.still
+            geometry,
+            wake.inflow,
+            self.neighbours,
+            travel,
+            thrust,
+            wake.stroke_axis,
+            sweep,
+            flow.still,
+            _FITTED,
         )
         vehicle.derivative(wake.inflow, change)
         # The step is chosen at one instant, when the wing may be at rest between strokes. So add
