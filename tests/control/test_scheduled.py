@@ -54,6 +54,14 @@ def test_the_x_wing_dashes_stops_and_flies_a_figure_eight():
     assert np.ptp(flight["wingbeat.lead"]) > 1  # The sides had no common period.
 
 
+def test_a_dash_from_a_hover_that_leans_back_into_a_wind_is_upright():
+    keys = {"air.wind": [0.8, 0, 0], "mission": [{"velocity": [4, 0, 0]}], "run.duration": 3}
+    flight = fly("x-wing", keys)
+    pitch = np.degrees(flight["euler.pitch"])
+    assert pitch[0] - pitch.min() > 90 and pitch.min() > -80
+    assert flight.summary["success"]
+
+
 def test_asked_for_too_much_it_flies_at_its_top_speed_and_says_so():
     keys = {"mission": [{"velocity": [-7, 7, 0], "duration": 6}], "run.duration": 6}
     flight = fly("x-wing", keys)

@@ -112,6 +112,10 @@ class MissionJudge(Judge):
         if vehicle.periodic and not self._bounds.max_tilt:
             airspeed = ca.norm_2((vehicle.velocity_W - vehicle.wind_W)[:2])
             max_tilt += _FAST_LEAN * (airspeed > _FAST * limits.speed)
+            # A light wind leans its trim far. To fly the other way, it must lean through level.
+            upright = ca.if_else(
+                scale.down_B[2] > 0.5, ca.fmax(upright, vehicle.R_WB[2, 2]), upright
+            )
         tilted = ca.logic_and(upright < ca.cos(max_tilt), ca.logic_not(self._recovering))
         self.require("upright", tilted, messages.upright, max_tilt)
 
