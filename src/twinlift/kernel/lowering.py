@@ -323,10 +323,11 @@ class _Body:
         return self._operation(ca.OP_DIV, a, b)
 
     def _sum(self, op: int, a: str | _Product, b: str | _Product) -> str:
-        if not isinstance(a, str):
-            return self._fused(a[0], a[1], self._signed(op, self._rounded(b)))
+        # Arm's vectors can subtract a product, but need one more instruction to subtract from one.
         if not isinstance(b, str):
-            return self._fused(self._signed(op, b[0]), b[1], a)
+            return self._fused(self._signed(op, b[0]), b[1], self._rounded(a))
+        if not isinstance(a, str):
+            return self._fused(a[0], a[1], self._signed(op, b))
         return (op == ca.OP_ADD and self._either(a, b)) or self._operation(op, a, b)
 
     def _signed(self, op: int, value: str) -> str:

@@ -114,7 +114,9 @@ def _newton_euler(
         omegas[link], accelerations[link] = omega, (alpha, a)
 
         torque, force = link.inertia.times(alpha, a)
-        torque += cross(omega, link.inertia.tensor @ omega + link.spin) + link.spin_rate
+        # A sphere has no gyroscopic torque, so taking one away only saves work.
+        uneven = link.inertia.tensor - link.inertia.tensor[0, 0] * ca.SX.eye(3)
+        torque += cross(omega, uneven @ omega + link.spin) + link.spin_rate
         force += cross(omega, cross(omega, link.inertia.moment))
         if link.fluid_inertia is not None:
             # Air is pushed by true acceleration: added mass has no weight.

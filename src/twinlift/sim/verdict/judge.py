@@ -103,7 +103,7 @@ def first_failures(
     """
     checks = list(checks_of(tick))
     times = np.array([*(results[check.time] for check in checks), ended_at])
-    first = np.nan_to_num(times, nan=np.inf).argmin(axis=0)
+    first = np.fmin(times, np.inf).argmin(axis=0)  # NaN counts as never.
     time = times[first, np.arange(len(first))]
     names = ["", *(check.requirement for check in checks), COMPLETION]
     return names, np.where(np.isnan(time), 0, first + 1), time

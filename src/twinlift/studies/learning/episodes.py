@@ -147,7 +147,7 @@ class EpisodeBatch:
 
     def _bind(self) -> None:
         self._batch = batch = self._launch(np.zeros((self.count, len(self._axes))))
-        rows = {"seen": 1, "action": self.hold}
+        rows = {"seen": 1, OUTCOME: 1, "action": self.hold}
         rows |= {} if self._setpoints is None else {"control.setpoints": self.hold}
         groups, blank = len(batch.memory), batch.machine.blank
         self._ports = {port: blank(port, groups, count) for port, count in rows.items()}
@@ -163,9 +163,8 @@ class EpisodeBatch:
         self._ports["goals"] = goals = np.concatenate(list(parts.values()), axis=2)
         ends = np.cumsum([part.shape[2] for part in parts.values()])
         parts = dict(zip(parts, np.split(goals, ends[:-1], axis=2), strict=True))
-        self._observe = batch.bind(self._ports | parts | last, [*clocks, "log", *watchers])
-        self._ports[OUTCOME] = blank(OUTCOME, groups, 1)
-        self._write_outcome = batch.bind(self._ports, [OUTCOME])
+        stages = [*clocks, "log", *watchers, OUTCOME]
+        self._observe = batch.bind(self._ports | parts | last, stages)
 
     def seed(self, generator: np.random.Generator) -> None:
         self.generator = self._batch.noise.seeds = generator
@@ -227,8 +226,7 @@ class EpisodeBatch:
         return self._batch.machine.gather(self._ports["seen"][:, 0], self.count)
 
     def failures(self, episodes: Array) -> Array:
-        """The first requirement that each of these episodes has failed, or an empty text."""
-        self._write_outcome(0, 1)
+        """The first requirement that each of these episodes was seen to fail, or an empty text."""
         port, lanes = self._ports[OUTCOME], self._batch.machine.layout.lanes
         groups, lane = np.divmod(episodes, lanes)
         *times, ended_at = port.reshape(len(port), -1, lanes)[groups, :, lane].T
