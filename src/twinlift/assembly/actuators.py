@@ -62,13 +62,16 @@ def commanded_rate(vehicle: Assembly, command: Command, value: Expr, lag: Expr) 
     return rate if command.max_rate is None else clamp(rate, -command.max_rate, command.max_rate)
 
 
-def first_order(vehicle: Assembly, command: Command, lag: Expr, key: str) -> tuple[Expr, Expr]:
+def first_order(
+    vehicle: Assembly, command: Command, lag: Expr, key: str, start: Expr = None, suffix: str = ""
+) -> tuple[Expr, Expr]:
     """The value and rate of a first-order actuator, whose time constant `lag` is set at `key`.
 
     Its rate jumps with the command, so it must not move anything that has inertia.
+    It starts at its command, or else at `start`. A `suffix` names the state apart from the command.
     """
-    span = command.high - command.low
-    value = vehicle.state(command.name, command.unit, Role.ACTUATOR, command.symbol, span)
+    span, start = command.high - command.low, command.symbol if start is None else start
+    value = vehicle.state(command.name + suffix, command.unit, Role.ACTUATOR, start, span)
     vehicle.derivative(value, rate := commanded_rate(vehicle, command, value, lag))
     vehicle.time_scale(key, f"the lag of {command.name}", lag)
     return value, rate

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import casadi as ca
 
-from twinlift.errors import InputError, suggestion
-from twinlift.kernel import Expr
+from twinlift.errors import InputError, blaming, suggestion
+from twinlift.kernel import Expr, column
+from twinlift.schema import Quantity, Vector
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,16 @@ def remaining_share(faults: Iterable[Failure]) -> Expr:
     """What is left while these act. A fault with no setting leaves nothing."""
     shares = (ca.if_else(f.active, 0 if f.setting is None else f.setting, 1) for f in faults)
     return math.prod(shares, start=1.0)
+
+
+def total_offset(faults: Iterable[Failure], unit: str, size: int) -> Expr:
+    """What these add to a reading of so many components, while they act."""
+    total, reader = 0, Vector(unit, size=size) if size > 1 else Quantity(unit)
+    for fault in faults:
+        with blaming(f"{fault.key}.offset"):
+            value = reader.read(fault.setting)
+        total += fault.active * column(value if size > 1 else [value])
+    return total
 
 
 class Failures:

@@ -6,11 +6,11 @@ import casadi as ca
 
 from twinlift.assembly.assembly import Assembly
 from twinlift.assembly.clock import Clock
-from twinlift.assembly.failures import Failure, Failures
-from twinlift.errors import InputError, blaming
+from twinlift.assembly.failures import Failure, Failures, total_offset
+from twinlift.errors import InputError
 from twinlift.kernel import Expr, column, is_symbolic
 from twinlift.kernel.block import entries, named
-from twinlift.schema import Frequency, Quantity, Table, Time, Vector, key
+from twinlift.schema import Frequency, Table, Time, key
 
 Names = Sequence[str]
 
@@ -99,20 +99,13 @@ class Sampler:
         for fault in self.faults("stuck"):
             moves = moves * ca.logic_not(fault.active)
         if not self._published and len(components) < 4:
-            reading = reading + self._offset(truth[entries(signal, components)[0]].unit, components)
+            # Faults offset only the first signal that a sensor publishes.
+            unit = truth[entries(signal, components)[0]].unit
+            reading = reading + total_offset(self.faults("offset"), unit, len(components))
         self._published, readings = True, named(signal, components, reading)
         held = column(self._held(name, truth[name].value, value, moves) for name, value in readings)
         self.substitute(signal, components, held, lag)
         return held
-
-    def _offset(self, unit: str, components: Names) -> Expr:
-        """What faults add to the first signal that this sensor publishes."""
-        total, reader = 0, Vector(unit, size=len(components)) if components else Quantity(unit)
-        for fault in self.faults("offset"):
-            with blaming(f"{fault.key}.offset"):
-                value = reader.read(fault.setting)
-            total += fault.active * column(value if components else [value])
-        return total
 
     def substitute(self, signal: str, components: Names, held: Expr, lag: Expr = 0.0) -> None:
         """Give the controller a held value in place of a signal. Log it as `measured.SIGNAL`."""

@@ -11,7 +11,7 @@ import casadi as ca
 
 from twinlift.control import Law
 from twinlift.control.cascade import Cascade, PositionLoop, RateLoop
-from twinlift.control.gains import Gain, as_gains, lag_step, limit_norm, low_pass, low_pass_share
+from twinlift.control.gains import Gain, as_gains, lag_step, low_pass, low_pass_share
 from twinlift.kernel import Expr, column
 from twinlift.kernel.curves import clamp
 from twinlift.schema import EULER, Positive, Table, key
@@ -55,8 +55,7 @@ class Indi(Cascade):
         bandwidth = gains.velocity_p * law.gain(
             f"filter.{loop.name}", getattr(self.filter, loop.name)
         )
-        approach = limit_norm(gains.position_p * loop.position_error, gains.max_speed)
-        feedback = gains.velocity_p * (loop.velocity_error + approach)
+        feedback = gains.velocity_p * loop.error
         # The loop's integral is the filtered difference of the applied and measured accelerations.
         demand = loop.demand(feedback, bandwidth * (applied - measured - loop.integral))
         law.update(applied, lag_step(law, applied, demand, loop.lag))

@@ -22,6 +22,25 @@ def without_gaps(starts: Array, ends: Array, longest: float) -> tuple[Array, Arr
     return np.append(starts[:1], starts[1:][apart]), np.append(ends[:-1][apart], ends[-1:])
 
 
+def first_peak(values: Array) -> int:
+    """The first place at which positive values fall, or end, as lift does at the stall."""
+    return int(np.argmax((np.diff(values, append=-np.inf) < 0) & (values > 0)))
+
+
+def binned(values: Array, most: int, bins: int) -> tuple[Array, Array]:
+    """Each group's value, and the group of each of the `values`.
+
+    Equal values form a group. More than `most` distinct numbers share so many `bins` about evenly,
+    and the value of a bin is its mean.
+    """
+    levels, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if len(levels) <= most or levels.dtype.kind not in "fi":
+        return levels, places
+    below = counts.cumsum() - counts
+    places = np.unique(below * bins // len(values), return_inverse=True)[1][places]
+    return np.bincount(places, values) / np.bincount(places), places
+
+
 def explained_share(
     counts: Array, offsets: Array, variation: float, design_effect: float
 ) -> float | None:

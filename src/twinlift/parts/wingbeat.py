@@ -13,7 +13,7 @@ from typing import Annotated
 import casadi as ca
 
 from twinlift.assembly import Assembly, Command, CommandRole, Order, Part, Role, Steps
-from twinlift.assembly.actuators import commanded_rate
+from twinlift.assembly.actuators import first_order
 from twinlift.errors import InputError
 from twinlift.kernel import Expr
 from twinlift.kernel.curves import clamp
@@ -84,12 +84,8 @@ class Wingbeat(Part):
 
     def _lagged(self, command: Command, vehicle: Assembly) -> Expr:
         """The state that follows a command. It sets the voltage of a motor."""
-        name = f"{command.name}_without_load" if self.motor else command.name
-        value = vehicle.state(name, "Hz", Role.ACTUATOR, command.target, command.high - command.low)
-        vehicle.derivative(value, commanded_rate(vehicle, command, value, self.time_constant))
-        what = f"the lag of {command.name}"
-        vehicle.time_scale(f"{self.table}.time_constant", what, self.time_constant)
-        return value
+        at, suffix = f"{self.table}.time_constant", "_without_load" if self.motor else ""
+        return first_order(vehicle, command, self.time_constant, at, command.target, suffix)[0]
 
 
 @dataclass(frozen=True)

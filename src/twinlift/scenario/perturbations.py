@@ -30,14 +30,7 @@ def perturbations(document: Document) -> dict[str, Any]:
     table = document.data.get("perturbed", {})
     if not isinstance(table, dict):
         raise InputError(f"expected a table of keys, not {table!r}", "perturbed")
-    values, tables = {}, [("", table)]
-    for prefix, inner in tables:
-        for name, value in inner.items():
-            if isinstance(value, dict) and value:
-                tables.append((f"{prefix}{name}.", value))
-            else:
-                values[prefix + name] = value
-    return values
+    return flattened(table, keep_empty=True)
 
 
 def without_perturbations(document: Document) -> Document:

@@ -41,10 +41,14 @@ def nested(key: str, value: Any) -> dict[str, Any]:
     return dict(value)
 
 
-def flattened(document: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Every value that is not a table, by its dotted key."""
+def flattened(
+    document: dict[str, Any], prefix: str = "", keep_empty: bool = False
+) -> dict[str, Any]:
+    """Every value that is not a table, by its dotted key. Empty tables may be kept too."""
     flat: dict[str, Any] = {}
     for name, value in document.items():
-        inner = isinstance(value, dict)
-        flat |= flattened(value, f"{prefix}{name}.") if inner else {prefix + name: value}
+        inner = isinstance(value, dict) and (value or not keep_empty)
+        flat |= (
+            flattened(value, f"{prefix}{name}.", keep_empty) if inner else {prefix + name: value}
+        )
     return flat

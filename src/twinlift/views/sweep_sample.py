@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from twinlift.kernel import Array
-from twinlift.kernel.arrays import at_most, explained_share
+from twinlift.kernel.arrays import at_most, binned, explained_share
 from twinlift.views.scales import Scale
 
 _MOST_ROWS = 200_000
@@ -100,11 +100,8 @@ class Sample:
     def _levels(self, key: str) -> Levels:
         """Each listed value is a group. Other values go into bins, named by their means."""
         values, scale, listed = self.values[key], self.scale(key), self.axes[key].form == "list"
-        found, places = np.unique(values, return_inverse=True)
-        if values.dtype.kind in "fi" and (not listed or len(found) > _MOST_LEVELS):
-            count = _MOST_LEVELS if listed else np.clip(len(values) // _RUNS_A_BIN, 2, _MOST_BINS)
-            places = np.unique(places * count // max(1, len(found)), return_inverse=True)[1]
-            found = np.bincount(places, values) / np.bincount(places)
+        count = _MOST_LEVELS if listed else np.clip(len(values) // _RUNS_A_BIN, 2, _MOST_BINS)
+        found, places = binned(values, count, count)
         return Levels(places, scale.distinct_texts(found.tolist()))
 
     @cached_property

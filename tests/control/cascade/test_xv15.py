@@ -5,6 +5,8 @@ import pytest
 from support import fly
 
 import twinlift
+from twinlift.control.cascade.airframe import airframe_of
+from twinlift.kernel import column, evaluate
 
 
 @pytest.fixture(scope="module")
@@ -52,3 +54,12 @@ def test_an_engine_at_its_limit_ends_level_flight_and_no_trim_gains_energy():
     assert all(point.power > 58_000 / 20 * point.speed for point in found.points)
     assert max(found.power) < 2 * 1156e3
     assert found.top_speed == pytest.approx(300 * 1852 / 3600, rel=0.1)  # Its recalled top speed.
+
+
+def test_the_glide_that_the_law_plans_with_has_no_wake_of_the_idle_rotors():
+    air = column([50, 0, 2])
+    usual, slower = (
+        evaluate(airframe_of(twinlift.load("xv15", keys).vehicle, (0, 0, -100)).gliding_force(air))
+        for keys in ({}, {"rotors.left.speed": "560 rpm"})
+    )
+    assert slower == pytest.approx(usual, rel=1e-6, abs=1e-6)

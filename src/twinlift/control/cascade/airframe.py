@@ -124,10 +124,7 @@ class Airframe:
 
     @cached_property
     def _gliding_force(self) -> Expr:
-        vehicle = self.vehicle
-        loads = vehicle.gliding_loads
-        wakes = column(vehicle.wake_samples)
-        return self._flow.settled(ca.substitute(vehicle.wrench(loads)[:3], wakes, 0 * wakes))
+        return self._flow.without_wakes(self.vehicle.wrench(self.vehicle.gliding_loads)[:3])
 
     def thrust(self, name: str, actuators: Expr, air_B: Expr) -> Expr:
         """The true thrust for a thrust command. A propeller gives less in moving air."""

@@ -13,7 +13,6 @@ from twinlift.control.cascade.cruise_guidance import hovers
 from twinlift.control.cascade.loops import AttitudeLoop, PositionLoop, RateLoop
 from twinlift.control.cascade.schedule import schedule_of
 from twinlift.control.cascade.settings import CascadeSettings
-from twinlift.control.gains import limit_norm
 from twinlift.control.law import Law
 from twinlift.errors import InputError
 from twinlift.kernel import Expr, Struct, column
@@ -107,8 +106,5 @@ class Cascade(CascadeSettings):
 
 def _position_and_velocity_loops(loop: PositionLoop) -> Expr:
     """A P loop on position around a PI loop on velocity, as in PX4. See docs/cascade.md."""
-    gains = loop.gains
-    error = loop.velocity_error + limit_norm(
-        gains.position_p * loop.position_error, gains.max_speed
-    )
+    gains, error = loop.gains, loop.error
     return loop.demand(gains.velocity_p * error, gains.velocity_i * error)

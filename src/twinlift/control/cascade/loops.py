@@ -41,6 +41,13 @@ class PositionLoop:
         """An acceleration. It starts at what holds the trim."""
         self._law, self._rate, self._limited = law, ca.SX(len(axes), 1), 0
 
+    @property
+    def error(self) -> Expr:
+        """The velocity error, with the velocity at which the position error is to be closed."""
+        gains = self.gains
+        approach = limit_norm(gains.position_p * self.position_error, gains.max_speed)
+        return self.velocity_error + approach
+
     def demand(self, feedback: Expr, integral_rate: Expr = 0) -> Expr:
         """The feed-forward, the limited `feedback` and the integral, which has anti-windup."""
         limit = self.gains.max_correction

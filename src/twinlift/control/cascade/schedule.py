@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from twinlift.assembly import CommandRole
 from twinlift.control.cascade.airframe import Airframe
 from twinlift.kernel import Array, Expr, column, evaluate
+from twinlift.kernel.arrays import first_peak
 from twinlift.kernel.curves import piecewise_linear
 from twinlift.mechanics.rotation import ORIGIN, vector
 from twinlift.plant.equilibrium import Equilibrium, Flying
@@ -70,7 +71,7 @@ def _lift_curve_at(airframe: Airframe, speed: float) -> LiftCurve | None:
     force = airframe.gliding_force(speed * column([cos, 0, sin]))
     polar = column([force[0] * sin - force[2] * cos, -force[0] * cos - force[2] * sin])
     lift, drag = evaluate(polar, alpha, angles[None]) / (airframe.weight * speed**2)
-    stall = int(np.argmax(np.append(np.diff(lift) < 0, True) & (lift > 0)))
+    stall = first_peak(lift)
     if not lift[stall] > drag[stall] > 0:
         return None
     half, limit = np.interp([0.5, _MAX_LIFT], lift[: stall + 1] / lift[stall], angles[: stall + 1])

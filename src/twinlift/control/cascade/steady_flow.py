@@ -57,6 +57,10 @@ class SteadyFlow:
     def settled(self, expression: Expr, steps: int = _NEWTON_STEPS) -> Expr:
         return self._given(self._at_rest(expression), steps)
 
+    def without_wakes(self, expression: Expr) -> Expr:
+        calm = ca.substitute(self._at_rest(expression), self._frozen, 0 * self._frozen)
+        return self._given(calm, _NEWTON_STEPS)
+
     def snapshot(self) -> Expr:
         """The steady wakes, and how far each steady inflow is from its first guess."""
         return self._given(column([self._frozen, self._inflow - self._guess]), 1)

@@ -2,7 +2,7 @@
 
 import casadi as ca
 
-from twinlift.assembly.failures import Failures
+from twinlift.assembly.failures import Failures, total_offset
 from twinlift.control import Law
 from twinlift.interop.ardupilot.frames import MILLIONTHS
 from twinlift.interop.ardupilot.layout import Layout
@@ -11,7 +11,7 @@ from twinlift.kernel import Expr, Struct, column
 from twinlift.kernel.curves import piecewise_linear
 from twinlift.mechanics.rotation import X, Z, vector
 from twinlift.plant.vehicle import Vehicle
-from twinlift.schema import NED, XYZ, Quantity, Vector
+from twinlift.schema import NED, XYZ
 from twinlift.sim.tick import COMPLETED
 
 STATE, POSITION, AIRSPEED = slice(0, 17), slice(6, 9), 16
@@ -74,9 +74,7 @@ class FirmwareLaw(Law):
         planned, several = self._vehicle.shared(Failures).planned, reading.numel() > 1
         for fault in planned.get(("blocked", sensor), ()):
             reading = reading * ca.if_else(fault.active, (fault.setting or 0) ** 0.5, 1)
-        for fault in planned.get(("offset", sensor), ()):
-            offset = (Vector if several else Quantity)(unit).read(fault.setting)
-            reading = reading + fault.active * column(offset if several else [offset])
+        reading = reading + total_offset(planned.get(("offset", sensor), ()), unit, reading.numel())
         kinds = ("frozen", "stuck", "outage")
         if holds := [fault.active for kind in kinds for fault in planned.get((kind, sensor), ())]:
             last = self.state(sensor, None, XYZ * several)

@@ -8,6 +8,7 @@ import numpy as np
 from twinlift.assembly import CommandRole
 from twinlift.errors import InputError
 from twinlift.interop.ardupilot.response import Response, through_air, total_thrust
+from twinlift.kernel.arrays import first_peak
 from twinlift.mechanics.rotation import from_euler
 from twinlift.plant.equilibrium import QUATERNION, Equilibrium, speed_scale
 from twinlift.plant.trim import equilibrium
@@ -67,7 +68,7 @@ def _stall_speed(vehicle: Vehicle, motors: Sequence[str], forward: Mapping[str, 
             attitude = map(float, from_euler(0, pitch, 0).nonzeros())
             state = vehicle.at_rest(commands, base | dict(zip(QUATERNION, attitude, strict=True)))
             lifts.append(float(lift(vehicle.x.pack(state), vehicle.u.pack(commands))))
-        peak = int(np.argmax(np.diff(lifts, append=-np.inf) < 0))
+        peak = first_peak(np.array(lifts))
         if lifts[peak] <= 0:
             raise InputError("its surfaces give no lift, so ArduPlane could not cruise it")
         speed *= (vehicle.mass * float(vehicle.gravity) / lifts[peak]) ** 0.5

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from twinlift.kernel import Array
+from twinlift.kernel.arrays import binned
 from twinlift.sim.variants import INVALID
 from twinlift.studies.sweeps.design import Design
 from twinlift.studies.sweeps.estimates import Mean, bonett_price, newcombe, welch
@@ -90,14 +91,14 @@ class Group:
         listed = any(axis.key == key and axis.listed for axis in self.flown.design.axes)
         values = np.unique(setting[np.isfinite(setting)])
         count = _MOST_LEVELS if listed else np.clip(len(values) // _DRAWS_A_BIN, 2, _MOST_BINS)
-        found = []
-        for within in np.array_split(values, min(count, len(values))):
-            inside = (setting >= within[0]) & (setting <= within[-1])
+        found, (levels, places) = [], binned(values, count, count)
+        for place, level in enumerate(levels):
+            inside = np.isin(setting, values[places == place])
             figures = [np.nan] * 3
             if mean := Mean.of(np.where(inside, sample, np.nan)):
                 interval = mean.rate_interval if name == "success" else mean.interval
                 figures = [mean.value, *(interval if interval and mean.runs > 1 else figures[:2])]
-            found.append([within.mean(), *figures])
+            found.append([level, *figures])
         return np.array(found)
 
     def is_paired_with(self, other: "Group") -> bool:

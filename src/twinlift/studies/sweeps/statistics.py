@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from twinlift.kernel import Array
-from twinlift.kernel.arrays import explained_share
+from twinlift.kernel.arrays import binned, explained_share
 from twinlift.sim.variants import INVALID
 from twinlift.studies.sweeps.axes import Axis
 from twinlift.studies.sweeps.estimates import wilson
@@ -40,11 +40,7 @@ def spread(values: Array) -> dict[str, float] | None:
 
 def failures_by_value(values: Array, failed: Array) -> list[dict[str, Any]]:
     """The runs and failures at each value or, if there are many values, in each tenth of them."""
-    labels, places = np.unique(values, return_inverse=True)
-    if len(labels) > 2 * _BINS and labels.dtype.kind in "fi":
-        edges = np.quantile(values, np.arange(1, _BINS) / _BINS)
-        places = np.unique(np.searchsorted(edges, values), return_inverse=True)[1]
-        labels = np.bincount(places, values) / np.bincount(places)
+    labels, places = binned(values, 2 * _BINS, _BINS)
     table = (labels, np.bincount(places), np.bincount(places[failed], minlength=len(labels)))
     rows = zip(*(column.tolist() for column in table), strict=True)
     return [
