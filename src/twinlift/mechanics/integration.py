@@ -15,7 +15,7 @@ def rk4_change(derivative: Callable[[Expr, Expr], Expr], t: Expr, x: Expr, h: Ex
     k2 = derivative(t + half, x + half * k1)
     k3 = derivative(t + half, x + half * k2)
     k4 = derivative(t + h, x + h * k3)
-    return (h / 6) * (k1 + 2 * k2 + 2 * k3 + k4)
+    return (h / 6) * (k1 + k4 + 2 * (k2 + k3))
 
 
 def without_sines(expression: Expr, angles: Expr) -> tuple[Expr, Expr]:
