@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import twinlift
 from platforms.emulation import CHECKOUT, Emulator
 
 CORE = [
@@ -31,6 +32,7 @@ def trial(python: str | Path, folder: Path) -> dict[str, float]:
 
 
 def windows(emulator: Emulator) -> int:
+    twinlift.export("fmu", "tiltrotor", emulator.folder / "tiltrotor.fmu", force=True)
     theirs, ours = (trial(p, emulator.folder) for p in (emulator.windows(), sys.executable))
     for name, value in ours.items():
         print(f"{name}: {theirs[name]:.9g} on Windows, {value:.9g} here")

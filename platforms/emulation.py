@@ -82,7 +82,7 @@ class Emulator:
             (source := home / "random.c").write_text(_RANDOM_BYTES, encoding="ascii")
             zig = [sys.executable, "-m", "ziglang", "cc", "-target", "x86_64-windows-gnu"]
             call(*zig, "-shared", "-o", library, source, "-ladvapi32")
-        _install("x86_64-pc-windows-msvc", home / "Lib/site-packages")
+        _install("x86_64-pc-windows-msvc", home / "Lib/site-packages", "fmpy")
         environment: dict[str, str | Path] = {
             "LC_ALL": "C.UTF-8",
             "WINEDEBUG": "-all",

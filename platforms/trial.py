@@ -9,6 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import fmpy
+
 from twinlift.cli import main
 from twinlift.scenario.document import built_ins
 
@@ -47,6 +49,18 @@ def figures(folder: Path) -> dict[str, float]:
     return found
 
 
+def fmu_figures(file: Path, folder: Path) -> dict[str, float]:
+    """Run the rotors up for a second, in turbulence."""
+    unpacked, description = fmpy.extract(file, folder / "fmu"), fmpy.read_model_description(file)
+    instance = fmpy.instantiate_fmu(unpacked, description)
+    names = [v.name for v in description.modelVariables]
+    inputs = {n: 50.0 for n in names if n.startswith("command.") and n.endswith(".thrust")}
+    log = fmpy.simulate_fmu(unpacked, stop_time=1, fmu_instance=instance, start_values=inputs)
+    instance.freeInstance()
+    return {f"FMU's {name}": float(log[name][-1]) for name in ("position.down", "measured.rate.x")}
+
+
 if __name__ == "__main__":
+    fmu = Path("tiltrotor.fmu").resolve()
     with TemporaryDirectory(prefix="双升力 试验 ") as scratch, chdir(scratch):
-        print(json.dumps(figures(Path(scratch))))
+        print(json.dumps(figures(Path(scratch)) | fmu_figures(fmu, Path(scratch))))

@@ -9,7 +9,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from twinlift import files
 from twinlift.errors import InputError, suggestion
 from twinlift.interop.cgen import identifiers
-from twinlift.interop.fmu.binaries import PLATFORMS, library
+from twinlift.interop.fmu.binaries import PLATFORMS, libraries
 from twinlift.interop.fmu.description import description
 from twinlift.interop.fmu.model import Model
 from twinlift.scenario.scenario import Scenario
@@ -36,7 +36,7 @@ def write_fmu(
         for name, text in model.sources(guid).items():
             archive.writestr(f"sources/{name}", text)
             Path(scratch, name).write_text(text, encoding="utf-8")
-        for system in (PLATFORMS[name] for name in dict.fromkeys(platforms)):
-            code = library(Path(scratch), identifier, system)
-            archive.writestr(f"binaries/{system.folder}/{identifier}{system.suffix}", code)
+        systems = [PLATFORMS[name] for name in dict.fromkeys(platforms)]
+        for name, code in libraries(Path(scratch), identifier, systems).items():
+            archive.writestr(name, code)
     return path

@@ -5,14 +5,17 @@ import struct
 import subprocess
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 from twinlift.errors import TwinliftError, optional
+from twinlift.kernel.cores import cores
 
 _ON_ARM_LINUX = sys.platform == "linux" and platform.machine() == "aarch64"
-_FLAGS = "-std=c99 -O1 -shared -s -fvisibility=hidden -Wall -Wextra"
+_FLAGS = "-std=c99 -O1 -fPIC -fvisibility=hidden -Wall -Wextra"
+_DLL_ENTRY = "int DllMainCRTStartup(void) { return 1; }\n"
 _PAGE_BITS = 14
 
 
@@ -21,6 +24,7 @@ class Platform:
     folder: str
     suffix: str
     targets: Sequence[str]
+    linked: str = "-lm"
 
 
 # FMI 2.0 has one folder for a system, whatever its processor.
@@ -28,7 +32,10 @@ PLATFORMS = {
     "linux": Platform(
         "linux64", ".so", [f"{'aarch64' if _ON_ARM_LINUX else 'x86_64'}-linux-gnu.2.17"]
     ),
-    "windows": Platform("win64", ".dll", ["x86_64-windows-gnu"]),
+    # It takes the C library of Windows itself. Zig would need a minute to compile MinGW's.
+    "windows": Platform(
+        "win64", ".dll", ["x86_64-windows-gnu"], "-nostdlib -rtlib=compiler-rt entry.c -lucrtbase"
+    ),
     "macos": Platform("darwin64", ".dylib", ["x86_64-macos.11.0", "aarch64-macos.11.0"]),
 }
 
@@ -40,22 +47,39 @@ def fmi_headers() -> Path:
     return Path(spec.origin).with_name("c-code")
 
 
-def library(sources: Path, identifier: str, system: Platform) -> bytes:
-    """The shared library of the `fmu.c` in a scratch folder."""
+def libraries(sources: Path, identifier: str, systems: Sequence[Platform]) -> dict[str, bytes]:
+    """The shared libraries of the `fmu.c` in a scratch folder, by their paths in the FMU."""
     optional("ziglang", "hardware")
-    name, built = identifier + system.suffix, []
-    for target in system.targets:
-        zig = [sys.executable, "-P", "-m", "ziglang", "cc", "-target", target, *_FLAGS.split()]
-        command = [*zig, "-I", str(fmi_headers()), "fmu.c", "-lm", "-o", name]
+    (sources / "entry.c").write_text(_DLL_ENTRY, encoding="ascii")
+    with ThreadPoolExecutor(cores()) as pool:
+        builds = {
+            f"binaries/{system.folder}/{identifier}{system.suffix}": [
+                pool.submit(_library, sources, identifier, system, target)
+                for target in system.targets
+            ]
+            for system in systems
+        }
+    return {path: _universal([one.result() for one in built]) for path, built in builds.items()}
+
+
+def _library(sources: Path, identifier: str, system: Platform, target: str) -> bytes:
+    (sources / target).mkdir()
+    compiled, library = f"{target}/fmu.o", f"{target}/{identifier}{system.suffix}"
+    for arguments in (
+        [*_FLAGS.split(), "-I", str(fmi_headers()), "-c", "fmu.c", "-o", compiled],
+        ["-O1", "-shared", "-s", compiled, *system.linked.split(), "-o", library],
+    ):
+        command = [sys.executable, "-P", "-m", "ziglang", "cc", "-target", target, *arguments]
         run = subprocess.run(command, cwd=sources, capture_output=True, text=True, errors="replace")
         if run.returncode:
             raise TwinliftError(f"Zig could not build the FMU for {target}:\n{run.stderr[-2000:]}")
-        built.append((sources / name).read_bytes())
-    return built[0] if len(built) == 1 else _universal(built)
+    return (sources / library).read_bytes()
 
 
 def _universal(libraries: Sequence[bytes]) -> bytes:
     """Mach-O files joined as `lipo` joins them: a big-endian table, then each on its own page."""
+    if len(libraries) == 1:
+        return libraries[0]
     page = 1 << _PAGE_BITS
     table, body = struct.pack(">2I", 0xCAFEBABE, len(libraries)), b""
     for code in libraries:

@@ -104,7 +104,7 @@ fmi2Status fmi2DoStep(fmi2Component c, fmi2Real now, fmi2Real step, fmi2Boolean 
 
   (void)no_going_back;
   if (!state->running || state->ended) return report(c, fmi2Error, "the flight is not under way");
-  if (!(step >= 0 && isfinite(step) && fabs(time - state->plant.time) < first_memory[SLOT_STEP]))
+  if (!(step >= 0 && step < HUGE_VAL && fabs(time - state->plant.time) < first_memory[SLOT_STEP]))
     return report(c, fmi2Error, "a step must go forward, from where the last one ended");
   ending = plant_advance(&state->plant, time + step);
   state->ended = ending != NULL;
@@ -142,7 +142,7 @@ fmi2Status fmi2SetReal(fmi2Component c, const fmi2ValueReference references[], s
   for (size_t i = 0; i < count; i++) {
     if (references[i] >= settable)
       return report(c, fmi2Error, "only inputs can be set and, before the start, parameters");
-    if (!isfinite(values[i])) return report(c, fmi2Error, "a value must be a finite number");
+    if (!(fabs(values[i]) < HUGE_VAL)) return report(c, fmi2Error, "a value must be a finite number");
     STATE(c)->plant.values[references[i]] = values[i];
   }
   return fmi2OK;
