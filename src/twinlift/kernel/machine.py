@@ -60,11 +60,13 @@ class Machine:
             runs = np.moveaxis(runs.reshape(len(runs) // lanes, lanes, *runs.shape[1:]), 1, -1)
         return np.array(runs, self.layout.precision, order="C")
 
-    def gather(self, groups: Array, runs: int) -> Array:
-        """The inverse of `spread`."""
+    def gather(self, groups: Array, runs: int, dtype: type | None = None) -> Array:
+        """The inverse of `spread`. With a `dtype`, it is a copy of that type."""
         if self.layout.lanes == 1:
-            return groups
-        return np.moveaxis(groups, -1, 1).reshape(-1, *groups.shape[1:-1])[:runs]
+            return groups.astype(dtype) if dtype else groups
+        by_lane = groups.transpose(0, -1, *range(1, groups.ndim - 1))
+        copy = by_lane.astype(dtype or groups.dtype, order="C")
+        return copy.reshape(-1, *by_lane.shape[2:])[:runs]
 
     def shared(self, rows: Array) -> Array:
         """The rows of a port that every run reads alike."""
@@ -148,7 +150,7 @@ class Runner:
         self._words, self._address = self._block.data, self._block.ctypes.data
         self._call, self._groups = machine.native.call, groups
         self._shares = machine.shares(periods)
-        self._uncounted, self._most_uncounted = 0, _STEPS_PER_COUNT // max(groups, 1)
+        self._uncounted, self._most_uncounted = 0, _STEPS_PER_COUNT / max(groups, 1)
 
     def _outer_axes(self, array: Array, width: int, axes: int) -> tuple[list[int], list[int]]:
         """Sizes and strides of the axes around a packed row; one that is absent has no stride."""
@@ -172,7 +174,8 @@ class Runner:
         if self._uncounted < self._most_uncounted:
             return self._call(self._address)
         native, work = self._machine.native, self._uncounted * self._groups
-        native.prepare(self._shares, work)
+        if native.prepare(self._shares, work):
+            self._most_uncounted = math.inf
         done = self._call(self._address)
         native.count(self._shares, work - (steps - done) * self._groups)
         self._uncounted = 0

@@ -172,13 +172,17 @@ class NativeLoop:
         self.pool_address = self._loop.pool_address
         self.call = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(code.address)
 
-    def prepare(self, shares: Sequence[float], steps: float) -> None:
-        """Optimise what will have run often after these steps, with each stage in its share."""
-        for routine, runs in self._runs(shares, steps).items():
+    def prepare(self, shares: Sequence[float], steps: float) -> bool:
+        """Optimise what will have run often after these steps, with each stage in its share.
+
+        Returns whether all that those stages run is optimised now.
+        """
+        for routine, runs in (routines := self._runs(shares, steps)).items():
             if routine.code.is_due(runs):
                 with _LOCK:
                     routine.code.load(optimised=True)
             routine.addresses[0] = routine.code.address
+        return all(routine.code.optimised for routine in routines)
 
     def count(self, shares: Sequence[float], steps: float) -> None:
         """Take note of steps that have run."""

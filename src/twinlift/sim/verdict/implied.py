@@ -105,8 +105,10 @@ class MissionJudge(Judge):
         self._limits = limits = Limits(self._bounds, scale, vehicle.wind_speed, vehicle.gust_speed)
         upright = vehicle.R_WB[2, :] @ vector(scale.down_B)
         spin = ca.norm_2(vehicle.omega_B - vector(scale.omega_B))
-        upset = ca.acos(clamp(upright, -1, 1)) + spin * limits.response_time
-        recovery = _RECOVERY * limits.response_time * ca.fmin(upset / _UPSET_TILT, 1)
+        # The chord stands for the angle of tilt, since an arccosine would slow every update.
+        upset = ca.sqrt(ca.fmax(1 - upright, 0) / (1 - math.cos(_UPSET_TILT)))
+        upset += spin * limits.response_time / _UPSET_TILT
+        recovery = _RECOVERY * limits.response_time * ca.fmin(upset, 1)
         self._recovering = vehicle.time < self.state("recovery", recovery)
         max_tilt = limits.max_tilt
         if vehicle.periodic and not self._bounds.max_tilt:

@@ -93,17 +93,15 @@ def failures_of(tick: Tick, results: Mapping[str, float]) -> list[Failure]:
     return sorted(found, key=lambda failure: failure.time)
 
 
-def first_failures(
-    tick: Tick, results: Mapping[str, Array], ended_at: Array
-) -> tuple[list[str], Array, Array]:
-    """Some names of requirements, and for each run the index and the time of its first failure.
+def failure_names(tick: Tick) -> list[str]:
+    """The names to which `first_failures` points. That of a success is empty."""
+    return ["", *(check.requirement for check in checks_of(tick)), COMPLETION]
 
-    `ended_at` is the time at which a run was cut short, or NaN. A success has the first name,
-    which is empty, and the time NaN.
+
+def first_failures(times: Array) -> tuple[Array, Array]:
+    """For each run, the index of its first failure and the time of it, which is NaN for a success.
+
+    `times` has a row for each check, and then one of when the runs were cut short. NaN is never.
     """
-    checks = list(checks_of(tick))
-    times = np.array([*(results[check.time] for check in checks), ended_at])
-    first = np.fmin(times, np.inf).argmin(axis=0)  # NaN counts as never.
-    time = times[first, np.arange(len(first))]
-    names = ["", *(check.requirement for check in checks), COMPLETION]
-    return names, np.where(np.isnan(time), 0, first + 1), time
+    time = np.fmin.reduce(times)
+    return ((times == time).argmax(axis=0) + 1) * (time == time), time

@@ -35,7 +35,7 @@ class _BaseEnv:
             self._episodes.seed(generator)
         self._episodes.restart(episodes)
         self._started = True
-        return self._episodes.observe(fresh=True)[:, :-2].astype(np.float32)
+        return self._episodes.observe(fresh=True)[0]
 
     def _advance(self, actions: Array) -> None:
         if not self._started:
@@ -60,16 +60,15 @@ class FlightEnv(_BaseEnv, gymnasium.Env[Array, Array]):
 
     def step(self, action: Array) -> tuple[Array, float, bool, bool, Info]:
         self._advance(actions := np.asarray(action, float)[None])
-        seen = self._episodes.observe()[0]
-        reward, ended = seen[-2:].tolist()
-        if self._reward:
-            reward = self._own_rewards(actions, np.array([ended != 0])).item()
+        observations, rewards, terminated = self._episodes.observe()
+        reward = (self._own_rewards(actions, terminated) if self._reward else rewards).item()
+        ended = terminated.item()
         truncated = self._episodes.elapsed.item() >= self._episodes.length
         info = {}
         if ended or truncated:
             (failure,) = self._episodes.failures(np.zeros(1, int))
             info = {"success": not failure, "is_success": not failure, "failure": failure}
-        return seen[:-2].astype(np.float32), reward, ended != 0, truncated, info
+        return observations[0], reward, ended, truncated, info
 
 
 class FlightVectorEnv(_BaseEnv, VectorEnv[Array, Array, Array]):
@@ -89,7 +88,7 @@ class FlightVectorEnv(_BaseEnv, VectorEnv[Array, Array, Array]):
         self.observation_space, self.action_space = (
             batch_space(s, num_envs) for s in self._spaces()
         )
-        self._done = np.zeros(num_envs, bool)
+        self._done, self._no_failures = np.zeros(num_envs, bool), np.full(num_envs, "", object)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
         """`options={"reset_mask": mask}` resets some environments only."""
@@ -106,7 +105,7 @@ class FlightVectorEnv(_BaseEnv, VectorEnv[Array, Array, Array]):
         return self._restart(self.np_random, np.flatnonzero(mask)), {}
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, Info]:
-        episodes, finished = self._episodes, np.flatnonzero(self._done)
+        episodes, (finished,) = self._episodes, self._done.nonzero()
         if len(finished) and self._mode is AutoresetMode.DISABLED:
             raise gymnasium.error.ResetNeeded(
                 'Reset the finished environments, with options={"reset_mask": ...}.'
@@ -114,15 +113,16 @@ class FlightVectorEnv(_BaseEnv, VectorEnv[Array, Array, Array]):
         self._advance(actions := np.asarray(actions, float))
         if len(finished):
             episodes.restart(finished)
-        seen = episodes.observe()
-        observations, terminated = seen[:, :-2].astype(np.float32), seen[:, -1] != 0
-        rewards = self._own_rewards(actions, terminated) if self._reward else seen[:, -2]
-        rewards = np.where(self._done, 0.0, rewards.astype(float))
+        observations, rewards, terminated = episodes.observe()
+        if self._reward:
+            rewards = np.full(self.num_envs, self._own_rewards(actions, terminated))
+        rewards[finished] = 0
         truncated = episodes.elapsed >= episodes.length
         self._done = terminated | truncated
-        info = self._verdicts() if self._done.any() else {}
+        (finished,) = self._done.nonzero()
+        info = self._verdicts(finished) if len(finished) else {}
         if self._mode is AutoresetMode.SAME_STEP and info:
-            finished, final = np.flatnonzero(self._done), np.full(self.num_envs, None, object)
+            final = np.full(self.num_envs, None, object)
             for index in finished:
                 final[index] = observations[index]
             info |= self._masked({"final_obs": final, "final_info": dict(info)})
@@ -130,9 +130,8 @@ class FlightVectorEnv(_BaseEnv, VectorEnv[Array, Array, Array]):
             self._done = np.zeros_like(truncated)
         return observations, rewards, terminated, truncated, info
 
-    def _verdicts(self) -> Info:
-        finished = np.flatnonzero(self._done)
-        failure, success = np.full(self.num_envs, "", object), np.zeros(self.num_envs, bool)
+    def _verdicts(self, finished: Array) -> Info:
+        failure, success = self._no_failures.copy(), np.zeros(self.num_envs, bool)
         failure[finished] = failed = self._episodes.failures(finished)
         success[finished] = failed == ""
         return self._masked({"success": success, "is_success": success.copy(), "failure": failure})

@@ -17,7 +17,7 @@ from twinlift.sim.batch import Batch
 from twinlift.sim.plan import plan_of
 from twinlift.sim.symbolic import symbolic_keys
 from twinlift.sim.variants import Variants
-from twinlift.sim.verdict.judge import first_failures
+from twinlift.sim.verdict.judge import failure_names, first_failures
 from twinlift.sim.verdict.observers import judges
 from twinlift.studies.learning.task import GOAL, ActionInput, Observation
 from twinlift.studies.learning.verdicts import OUTCOME, FlightTime, Outcome
@@ -130,9 +130,10 @@ class EpisodeBatch:
             plan, keys, observers=observers, precision=options.precision, lockstep=False
         )
         flight = FlightTime(variants)
-        self.observation, self._outcome = Observation(variants, plan), Outcome(variants, flight)
-        for block in (flight, self.observation, self._outcome):
+        self.observation = Observation(variants, plan)
+        for block in (flight, self.observation, Outcome(variants, flight)):
             variants.add(block)
+        self._failure_names = np.array(failure_names(variants), object)
         self._watchers = [variants.blocks["verdict"], self.observation]
         """The blocks that run once after each action."""
         self._plan = plan_of(with_step(plan, variants, self._axes), by_hand=direct, timetable=True)
@@ -213,8 +214,8 @@ class EpisodeBatch:
         self._advance(0, self._steps)
         self.elapsed += 1
 
-    def observe(self, fresh: bool = False) -> Array:
-        """For each episode: its observations, the usual reward, and its code for having ended.
+    def observe(self, fresh: bool = False) -> tuple[Array, Array, Array]:
+        """For each episode: its observations, the usual reward, and whether it has ended.
 
         `fresh` says that some episodes were restarted since the last step's noise was used.
         """
@@ -223,16 +224,19 @@ class EpisodeBatch:
         if fresh or self._goal_moves:
             self._fill("goals", self._goal_rows.take(self.elapsed, axis=0, mode="clip")[:, None])
         self._observe(0, 1)
-        return self._batch.machine.gather(self._ports["seen"][:, 0], self.count)
+        seen, gather = self._ports["seen"][:, 0], self._batch.machine.gather
+        rewards, endings = (
+            gather(seen[:, -2], self.count, float),
+            gather(seen[:, -1], self.count, bool),
+        )
+        return gather(seen[:, :-2], self.count, np.float32), rewards, endings
 
     def failures(self, episodes: Array) -> Array:
         """The first requirement that each of these episodes was seen to fail, or an empty text."""
         port, lanes = self._ports[OUTCOME], self._batch.machine.layout.lanes
         groups, lane = np.divmod(episodes, lanes)
-        *times, ended_at = port.reshape(len(port), -1, lanes)[groups, :, lane].T
-        results = dict(zip(self._outcome.names, times, strict=True))
-        names, first, _ = first_failures(self._variants, results, ended_at)
-        return np.array(names, object)[first]
+        first, _ = first_failures(port.reshape(len(port), -1, lanes)[groups, :, lane].T)
+        return self._failure_names[first]
 
     def signals(self) -> dict[str, Array]:
         """The true signals at the last observation, for a user's reward function."""

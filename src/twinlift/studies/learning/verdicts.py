@@ -28,10 +28,9 @@ class Outcome(Block):
 
     def __init__(self, loop: Loop, flight: FlightTime) -> None:
         super().__init__(OUTCOME, Rate.REQUEST)
-        self.names = [check.time for check in checks_of(loop)]
         codes = [i for i, ending in enumerate(loop.endings) if ending.outcome != COMPLETED.outcome]
         cut_short = sum(loop.ending == code for code in codes)
         # What is first seen in the last state, or in a wreck, comes after the crash.
         end = ca.if_else(cut_short, flight.time - loop.step / 2, math.nan)
-        times = (loop.results[name].value for name in self.names)
+        times = (loop.results[check.time].value for check in checks_of(loop))
         self.writes[OUTCOME] = ca.densify(column([*times, end]))

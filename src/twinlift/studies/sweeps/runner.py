@@ -14,7 +14,7 @@ from twinlift.sim.loop import Observer
 from twinlift.sim.plan import Plan
 from twinlift.sim.tick import COMPLETED
 from twinlift.sim.variants import Variants
-from twinlift.sim.verdict.judge import PREFIX, first_failures
+from twinlift.sim.verdict.judge import PREFIX, checks_of, failure_names, first_failures
 from twinlift.sim.verdict.observers import judges
 from twinlift.studies.sweeps.metrics import Metrics
 
@@ -61,14 +61,14 @@ class JudgedVariants(Variants):
         return tidied(batch.results())
 
     def failures(self, plan: Plan, flown: Mapping[str, Array]) -> tuple[list[str], Array, Array]:
-        """The `first_failures` of the runs that `fly` gave."""
+        """The `failure_names` and the `first_failures` of the runs that `fly` gave."""
         # Times are compared in whole steps, so that rounding in float32 breaks no tie.
         step = plan.timing.step
-        steps = {n: np.round(v / step) for n, v in flown.items() if n.startswith(PREFIX)}
+        steps = [np.round(flown[check.time] / step) for check in checks_of(self)]
         cut_short = np.array([e.outcome != COMPLETED.outcome for e in self.endings])
         ended_at = np.where(cut_short[flown["ending"]], flown["steps"], np.nan)
-        names, first, at = first_failures(self, steps, ended_at)
-        return names, first, at * step
+        first, at = first_failures(np.array([*steps, ended_at]))
+        return failure_names(self), first, at * step
 
 
 def tidied(results: Mapping[str, Array]) -> dict[str, Array]:
