@@ -3,8 +3,8 @@
 import json
 import os
 import sys
-import time
 from collections.abc import Callable
+from timeit import repeat
 
 if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
@@ -19,10 +19,7 @@ WORLDS, CALLS = int(sys.argv[1]), int(sys.argv[2])
 def calls_a_second(work: Callable[[], object]) -> float:
     for _ in range(3):  # JAX compiles during the first.
         work()
-    start = time.perf_counter()
-    for _ in range(CALLS):
-        work()
-    return CALLS / (time.perf_counter() - start)
+    return CALLS / min(repeat(work, number=CALLS, repeat=3))
 
 
 def closed_loop() -> float:
