@@ -64,6 +64,15 @@ def test_the_top_speed_is_the_last_that_trims():
         twinlift.trim("bicopter", 1.01 * top)
 
 
+@pytest.mark.parametrize("tilt", [20, 35, 50, 90])
+def test_no_tilt_trims_above_the_top_speed(tiltrotor, tilt):
+    """Its propellers are fastest at part tilt, on trims that do not adjoin those at full tilt."""
+    calm, held = twinlift.load("tiltrotor", CALM), {"rotors.*.tilt": f"{tilt} deg"}
+    assert twinlift.trim(calm, 0.85 * tiltrotor.top_speed, hold=held).found
+    with pytest.raises(twinlift.TwinliftError, match="no trim"):
+        twinlift.trim(calm, 1.01 * tiltrotor.top_speed, hold=held)
+
+
 def test_without_motors_the_power_is_that_of_the_shafts_and_thin_air_sets_the_ceiling():
     found = twinlift.performance({"extends": "bicopter"} | WITH_PROPELLERS, max_speed=0)
     turns = math.sqrt(WEIGHT / 2 / (0.1 * 1.225 * 0.4572**4))

@@ -22,6 +22,8 @@ _TRIAL_SPEEDS = (0, *USUAL_SPEEDS, 2, 11, 6, 23, 32, 64)
 """Where to look for a first trim."""
 _SPEED_RATIO = 1.2
 """Between the speeds at which the greatest climb and height are compared."""
+_PART_TILTS = tuple(map(math.radians, (60, 30, 0)))
+"""A propeller that is too fine for the speed may give more thrust at part tilt than at full tilt."""
 
 Move = Callable[[Flying, float], Flying]
 """Gives a flight the value of one quantity, such as its speed."""
@@ -72,14 +74,19 @@ class Envelope:
 
     def trims_near(self, flying: Flying, near: Equilibrium) -> Iterator[Equilibrium]:
         """The trim that adjoins `near`, and then that with the rotors tilted fully forward."""
-        starts = [near]
-        if self.vehicle.fixed_wings and (tilts := self.vehicle.commands_with(CommandRole.TILT)):
-            forward = self.vehicle.within_limits(
-                {**near.commands, **dict.fromkeys(tilts, math.pi / 2)}
-            )
-            level = {"attitude.w": 1.0, **{f"attitude.{axis}": 0.0 for axis in "xyz"}}
-            starts.append(replace(near, commands=forward, state={**near.state, **level}))
-        for start in starts:
+        if (trim := self.problem.continue_from(flying, near)).found:
+            yield trim
+        yield from self._trims_from_tilts(flying, near, [math.pi / 2])
+
+    def _trims_from_tilts(
+        self, flying: Flying, near: Equilibrium, angles: Sequence[float]
+    ) -> Iterator[Equilibrium]:
+        """The trims of a winged vehicle that adjoin a level attitude at each of these tilts."""
+        tilts = self.vehicle.commands_with(CommandRole.TILT)
+        level = {"attitude.w": 1.0, **{f"attitude.{axis}": 0.0 for axis in "xyz"}}
+        for angle in angles if self.vehicle.fixed_wings and tilts else ():
+            commands = self.vehicle.within_limits({**near.commands, **dict.fromkeys(tilts, angle)})
+            start = replace(near, commands=commands, state={**near.state, **level})
             if (trim := self.problem.continue_from(flying, start)).found:
                 yield trim
 
@@ -87,17 +94,20 @@ class Envelope:
         self, trim: Equilibrium, move: Move, value: float, end: float, step: float
     ) -> Equilibrium:
         """Move a quantity from its `value` toward `end`, and return the last trim on the way."""
+        tried = value
 
         def holds(trial: float) -> bool:
-            nonlocal trim
+            nonlocal trim, tried
             found = next(self.trims_near(move(trim.flying, trial), trim), None)
-            trim = found or trim
+            trim, tried = found or trim, trial
             return found is not None
 
         growing = accumulate(step * 1.5**n for n in count())
         distances = takewhile(lambda distance: distance < abs(end - value), growing)
         stages = (value + math.copysign(distance, end - value) for distance in distances)
-        last_that_holds(holds, value, end, stages, 2 * self.precision, step)
+        if last_that_holds(holds, value, end, stages, 2 * self.precision, step) != end:
+            for other in self._trims_from_tilts(move(trim.flying, tried), trim, _PART_TILTS):
+                return self._furthest(other, move, tried, end, step)
         return trim
 
     def slowest(self, trim: Equilibrium) -> Equilibrium:
