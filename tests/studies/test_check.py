@@ -109,6 +109,11 @@ def test_an_unstable_loop_is_told_which_way_to_move_its_gain(gain, advice):
     assert finding.level == "error" and advice in finding.message
 
 
+def test_a_flappers_regulator_gets_advice_in_its_own_keys():
+    found = findings("flapper-averaged", {"control.bandwidth": "4 Hz"})
+    assert found and all("control.bandwidth" in finding.message for finding in found)
+
+
 def test_a_gain_lowered_by_its_downward_margin_makes_the_loop_unstable():
     gains = {"rate_p": 3, "rate_i": 4}
     margins = twinlift.check(twinlift.load("bicopter", {"control.pitch": gains})).margins["pitch"]

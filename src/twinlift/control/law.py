@@ -116,6 +116,13 @@ class Controller(Table):
     """The `[control]` table. A subclass is known by the default of its `kind`."""
 
     closed_loop: ClassVar[bool] = True
+    less_gain: ClassVar[str] = (
+        "Lower its gains, raise control.rate or the gyro filter, or use faster actuators."
+    )
+    more_gain: ClassVar[str] = (
+        "Raise its gain on the rate, or lower the gains of its integrator and outer loops."
+    )
+    """These two are the advice of `check` for a loop that has too much gain, or too little."""
 
     kind: str
     rate: Frequency = key("How often the controller runs", 100.0)

@@ -50,6 +50,9 @@ _Sized = tuple[Sequence[str], Any]
 class WingbeatLqr(WingbeatController):
     """A regulator for any flapper, designed from its own periodic trims."""
 
+    # Either margin may shrink with the bandwidth, whichever way that moves.
+    less_gain = more_gain = "Let `twinlift tune` choose control.bandwidth and control.tolerance."
+
     kind: Literal["wingbeat-lqr"] = "wingbeat-lqr"
     bandwidth: Annotated[float | None, Quantity("Hz", above=0)] = key(
         "Sets the default tolerances; by default, from the wingbeat and the lags", None

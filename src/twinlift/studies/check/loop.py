@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from twinlift.control import Controller
 from twinlift.errors import InputError
 from twinlift.plant.no_trim import NoTrim
 from twinlift.plant.stepping import step_bounds
@@ -18,9 +19,7 @@ from twinlift.units import display
 LEAST_GAIN_MARGIN, LEAST_PHASE_MARGIN = 10 ** (6 / 20), math.radians(30)
 _COARSE = 3
 """A step longer than this many times the accurate one causes a warning."""
-_LOWER_GAINS = "Lower its gains, raise control.rate or the gyro filter, or use faster actuators."
 _NO_EQUILIBRIUM = "Look at the law's feed-forward, its integrators and its limits."
-_RAISE_GAINS = "Raise its gain on the rate, or lower the gains of its integrator and outer loops."
 
 
 def check(scenario: Scenario, engine: Engine, verdict: Verdict) -> Plan | None:
@@ -62,7 +61,7 @@ def check_stability(plan: Plan, verdict: Verdict) -> None:
         if not plan.law.envelope.holds_heading:
             analysis = _with_free_heading(analysis, where, verdict)
         verdict.margins = verdict.margins or dict(analysis.margins)
-        _stability(analysis, where, verdict)
+        _stability(analysis, where, scenario.control, verdict)
 
 
 def _with_free_heading(analysis: LoopAnalysis, where: str, verdict: Verdict) -> LoopAnalysis:
@@ -75,7 +74,7 @@ def _with_free_heading(analysis: LoopAnalysis, where: str, verdict: Verdict) -> 
     return replace(analysis, closed_modes=kept, margins={})
 
 
-def _stability(analysis: LoopAnalysis, where: str, verdict: Verdict) -> None:
+def _stability(analysis: LoopAnalysis, where: str, control: Controller, verdict: Verdict) -> None:
     if analysis.problem:
         cause = f"The closed loop does not hold the flight {where}. {analysis.problem}"
         return verdict.error("control", f"{cause} {_NO_EQUILIBRIUM}")
@@ -83,31 +82,33 @@ def _stability(analysis: LoopAnalysis, where: str, verdict: Verdict) -> None:
         verdict.notes.append(f"This controller has no linear model {where}, and so no margins.")
     elif not analysis.stable:
         mode = analysis.closed_modes[0]
-        doubling = display(mode.time_to_double or 0, "s", 3)
+        doubling, remedy = display(mode.time_to_double or 0, "s", 3), _remedy(analysis, control)
         return verdict.error(
             "control",
             f"The closed loop is unstable {where}: a mode of {', '.join(mode.dominant)} at "
-            f"{display(mode.frequency, 'Hz', 3)} doubles every {doubling}. {_remedy(analysis)}",
+            f"{display(mode.frequency, 'Hz', 3)} doubles every {doubling}. {remedy}",
         )
     for axis, margins in analysis.margins.items():
-        _margins(axis, margins, where, verdict)
+        _margins(axis, margins, where, control, verdict)
 
 
-def _remedy(unstable: LoopAnalysis) -> str:
+def _remedy(unstable: LoopAnalysis, control: Controller) -> str:
     for axis, margins in unstable.margins.items():
         factor = 1.2 * (margins.gain or 0)
         if unstable.loop and factor and stable_with_gain(unstable.loop, axis, factor):
-            return f"The {axis} loop has too little gain. {_RAISE_GAINS}"
-    return _LOWER_GAINS
+            return f"The {axis} loop has too little gain. {control.more_gain}"
+    return control.less_gain
 
 
-def _margins(axis: str, margins: Margins, where: str, verdict: Verdict) -> None:
+def _margins(
+    axis: str, margins: Margins, where: str, control: Controller, verdict: Verdict
+) -> None:
     up, down = margins.gain or math.inf, 1 / (margins.gain_reduction or 1e-300)
     phase = math.pi if margins.phase is None else abs(margins.phase)
     if min(up, down) >= LEAST_GAIN_MARGIN and phase >= LEAST_PHASE_MARGIN:
         return
     # If the downward gain margin is the smaller one, the loop needs more gain.
-    side, remedy = (" downward", _RAISE_GAINS) if down < up else ("", _LOWER_GAINS)
+    side, remedy = (" downward", control.more_gain) if down < up else ("", control.less_gain)
     verdict.warn(
         "control",
         f"The {axis} loop has margins of only {20 * math.log10(min(up, down)):.1f} dB{side} and "
