@@ -12,6 +12,8 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[1]
 _PYTHON = "3.11"
+# Under QEMU 7.2, NumPy's own AVX2 code sorts wrongly. Twinlift's loops still use AVX2.
+_NUMPY = {"NPY_DISABLE_CPU_FEATURES": "X86_V3"}
 # Wine 8 lacks this library, from which Rust's standard library takes its random numbers.
 _RANDOM_BYTES = """
 __declspec(dllimport) unsigned char SystemFunction036(void *, unsigned long);
@@ -69,7 +71,7 @@ class Emulator:
         python, real = self.folder / "python", self.root / f"usr/bin/python{_PYTHON}"
         # With this as its own name, the processes that Python starts are emulated too.
         command = [*self.qemu, "-0", python, real]
-        return launcher(python, *command, PYTHONHOME=self.root / "usr", PYTHONPATH=site)
+        return launcher(python, *command, PYTHONHOME=self.root / "usr", PYTHONPATH=site, **_NUMPY)
 
     def windows(self) -> Path:
         """A program that acts as a Python for Windows. It sees the folder as drive W."""
@@ -84,6 +86,7 @@ class Emulator:
             call(*zig, "-shared", "-o", library, source, "-ladvapi32")
         _install("x86_64-pc-windows-msvc", home / "Lib/site-packages", "fmpy")
         environment: dict[str, str | Path] = {
+            **_NUMPY,
             "LC_ALL": "C.UTF-8",
             "WINEDEBUG": "-all",
             "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml=",
