@@ -28,7 +28,7 @@ def trial(python: str | Path, folder: Path) -> dict[str, float]:
     done = subprocess.run([python, Path(script).name], cwd=folder, input=b"", capture_output=True)
     if done.returncode:
         sys.exit(done.stderr.decode(errors="replace"))
-    return json.loads(done.stdout)
+    return json.loads(done.stdout.splitlines()[-1])  # FMPy may print before it.
 
 
 def windows(emulator: Emulator) -> int:

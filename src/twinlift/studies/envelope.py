@@ -23,7 +23,7 @@ _TRIAL_SPEEDS = (0, *USUAL_SPEEDS, 2, 11, 6, 23, 32, 64)
 _SPEED_RATIO = 1.2
 """Between the speeds at which the greatest climb and height are compared."""
 _PART_TILTS = tuple(map(math.radians, (60, 30, 0)))
-"""A propeller that is too fine for the speed may give more thrust at part tilt than at full tilt."""
+"""A propeller that is too fine for the speed may give most thrust at part tilt."""
 
 Move = Callable[[Flying, float], Flying]
 """Gives a flight the value of one quantity, such as its speed."""
