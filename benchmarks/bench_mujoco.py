@@ -63,5 +63,7 @@ def measure() -> Iterator[Row]:
         "MuJoCo engine, flapper in flight", "flapper", CLOSED_FORM | {"run.duration": 14}, 1.3
     )
     yield engine("MuJoCo engine, bicopter", "bicopter", {"run.duration": 1000}, 1.3)
-    yield engine("MuJoCo engine, crank linkage", CRANK, {"run.duration": 10}, 1.3)
+    closed_form = {"model.wings.*.aero.kind": "closed-form", "run.duration": 10}
+    yield engine("MuJoCo engine, crank linkage", CRANK, closed_form, 1.3)
+    yield engine("The same, with the default wing model", CRANK, {"run.duration": 10}, None)
     yield adapter()
