@@ -77,6 +77,16 @@ def test_a_shift_that_the_data_leave_open_is_pointed_out():
     assert "fits as well" in found.warning
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_quick_signal_sets_the_clock_among_many_slow_ones_that_drift(seed):
+    random, time = np.random.default_rng(seed), np.arange(0, 60, 0.01)
+    slow = {f"slow{i}": np.sin(time / 9 + random.uniform(0, 6)) for i in range(8)}
+    quick = np.convolve(random.normal(size=len(time)), np.hanning(15), "same")
+    logged = {name: v + 0.02 * np.sin(time / 7 + random.uniform(0, 6)) for name, v in slow.items()}
+    log, run = Trace(time + 40, logged | {"rate": 0.9 * quick}), Trace(time, slow | {"rate": quick})
+    assert align(log, run).offset == pytest.approx(40, abs=1e-3)
+
+
 def test_a_reversed_sign_is_pointed_out(stand, tmp_path):
     path = logged(tmp_path / "log.csv", STAND, [LIFT], shift=5)
     notes = twinlift.compare(stand, path, columns={LIFT: f"-{LIFT}"}).summary["notes"]

@@ -10,7 +10,8 @@ from twinlift.kernel import Array
 from twinlift.studies.compare.attitudes import without_sign
 from twinlift.studies.compare.trace import Trace
 
-_MAX_CELLS, _MAX_ROWS, _MAX_SIGNALS, _MAX_PEAKS = 500_000, 50_000, 6, 8
+_MAX_CELLS, _MAX_ROWS, _MAX_PEAKS = 500_000, 50_000, 8
+_MOST_ALIKE, _QUICKEST = 6, 3
 _CLOSE, _TIED = 0.03, 0.003
 """Scores that differ by less than the first are ranked by amplitude; by the second, they tie."""
 _REVERSED = 1.5
@@ -59,13 +60,22 @@ def align(log: Trace, run: Trace, whole: bool = False) -> Alignment:
 
 
 def _informative_signals(log: Trace, run: Trace) -> list[str]:
-    """The signals that vary in both, those whose sizes agree best first."""
+    """Of the signals that vary in both, those whose sizes agree best, and the quickest.
+
+    Slow signals alone fit nearly as well over a range of offsets.
+    """
     likeness = {}
     for name, measured in log.values.items():
         spreads = sorted([np.nanstd(measured), np.std(run.values[name])])
         if spreads[0] > max(1e-12, 1e-6 * spreads[1], 1e-9 * np.abs(run.values[name]).max()):
             likeness[name] = spreads[0] / spreads[1]
-    return sorted(likeness, key=lambda name: -likeness[name])[:_MAX_SIGNALS]
+
+    def slowness(name: str) -> float:
+        return float(np.std(run.values[name]) / np.abs(np.diff(run.values[name])).mean())
+
+    ranked = sorted(likeness, key=lambda name: -likeness[name])
+    others = [name for name in ranked[_MOST_ALIKE:] if likeness[name] > likeness[ranked[0]] / 2]
+    return ranked[:_MOST_ALIKE] + sorted(others, key=slowness)[:_QUICKEST]
 
 
 def _scores(log: Trace, run: Trace, names: list[str]) -> tuple[Array, Array, Array, Array]:
