@@ -125,13 +125,13 @@ class EpisodeBatch:
             if direct and key.startswith("control."):
                 raise InputError("with direct actions the controller does not run", key)
         actor = partial(ActionInput, plan=plan, residual=None if direct else options.residual_scale)
-        observers = [actor, *judges(scenario, plan.start, guided=True, rate=Rate.REQUEST)]
+        flight = partial(FlightTime, rate=Rate.STEP if scenario.requirements else Rate.CONTROL)
+        observers = [actor, flight, *judges(scenario, plan.start, guided=True, rate=Rate.REQUEST)]
         self._variants = variants = Variants(
             plan, keys, observers=observers, precision=options.precision, lockstep=False
         )
-        flight = FlightTime(variants)
         self.observation = Observation(variants, plan)
-        for block in (flight, self.observation, Outcome(variants, flight)):
+        for block in (self.observation, Outcome(variants)):
             variants.add(block)
         self._failure_names = np.array(failure_names(variants), object)
         self._watchers = [variants.blocks["verdict"], self.observation]
