@@ -104,4 +104,4 @@ def first_failures(times: Array) -> tuple[Array, Array]:
     `times` has a row for each check, and then one of when the runs were cut short. NaN is never.
     """
     time = np.fmin.reduce(times)
-    return ((times == time).argmax(axis=0) + 1) * (time == time), time
+    return ((times == time).argmax(axis=0) + 1) * ~np.isnan(time), time

@@ -225,10 +225,8 @@ class EpisodeBatch:
             self._fill("goals", self._goal_rows.take(self.elapsed, axis=0, mode="clip")[:, None])
         self._observe(0, 1)
         seen, gather = self._ports["seen"][:, 0], self._batch.machine.gather
-        rewards, endings = (
-            gather(seen[:, -2], self.count, float),
-            gather(seen[:, -1], self.count, bool),
-        )
+        rewards = gather(seen[:, -2], self.count, float)
+        endings = gather(seen[:, -1], self.count, bool)
         return gather(seen[:, :-2], self.count, np.float32), rewards, endings
 
     def failures(self, episodes: Array) -> Array:

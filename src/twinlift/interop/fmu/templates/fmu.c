@@ -142,7 +142,8 @@ fmi2Status fmi2SetReal(fmi2Component c, const fmi2ValueReference references[], s
   for (size_t i = 0; i < count; i++) {
     if (references[i] >= settable)
       return report(c, fmi2Error, "only inputs can be set and, before the start, parameters");
-    if (!(fabs(values[i]) < HUGE_VAL)) return report(c, fmi2Error, "a value must be a finite number");
+    if (!(fabs(values[i]) < HUGE_VAL)) /* For Windows, isfinite would need MinGW's library. */
+      return report(c, fmi2Error, "a value must be a finite number");
     STATE(c)->plant.values[references[i]] = values[i];
   }
   return fmi2OK;
