@@ -4,7 +4,7 @@ import casadi as ca
 import numpy as np
 import pytest
 from parts.craft import BOLTED, SERVO, WING, flown, moving, notices, scenario, wrench
-from support import shared
+from support import scenario_file, shared
 
 from twinlift import InputError
 
@@ -94,10 +94,17 @@ def test_each_surface_feels_its_own_air_velocity_once():
     assert wrench(calm, moving(20) | {"rate.z": -2 / 1.125})[:3] == pytest.approx(slipping[:3])
 
 
-def test_a_polar_gives_its_own_values_on_a_wing_of_endless_span():
-    vehicle = wing(file=shared("data/polars/xf-clarky-il-500000.csv"), aspect_ratio=1e9)
-    table = np.loadtxt(shared("data/polars/xf-clarky-il-500000.csv"), delimiter=",", skiprows=11)
-    alpha, lift, drag, _, moment = table[(table[:, 0] > -3) & (table[:, 0] < 10)].T[:5]
+@pytest.mark.parametrize("published", [False, True])
+def test_a_polar_gives_its_own_values_on_a_wing_of_endless_span(published):
+    if published:
+        file = shared("data/polars/xf-clarky-il-500000.csv")
+        table = np.loadtxt(file, delimiter=",", skiprows=11, usecols=(0, 1, 2, 4))
+    else:
+        table = np.loadtxt(
+            file := scenario_file("aircraft/wing-polar.csv"), delimiter=",", skiprows=1
+        )
+    vehicle = wing(file=file, aspect_ratio=1e9)
+    alpha, lift, drag, moment = table[(table[:, 0] > -3) & (table[:, 0] < 10)].T
     fitted = coefficients(vehicle, alpha)
     assert fitted[0] == pytest.approx(lift, abs=0.04)
     assert fitted[1] == pytest.approx(drag, rel=0.2)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from parts.craft import scenario
 from pytest import approx
-from support import shared
+from support import scenario_file, shared
 
 import twinlift
 from twinlift import InputError
@@ -101,10 +101,14 @@ def test_a_point_that_cannot_be_read_is_not_skipped(tmp_path):
         read_outline(written(tmp_path, text))
 
 
-def test_a_polar_gives_the_rotor_of_the_section_that_it_is_of(tmp_path):
+@pytest.mark.parametrize("section", ["clarky", "naca4412"])
+def test_a_polar_gives_the_rotor_of_the_section_that_it_is_of(tmp_path, section):
     blades = SIZE | {"geometry": str(written(tmp_path, PLAIN))}
-    polar = str(shared("data/polars/NACA_4412_T1_Re0.100_M0.00_N6.0.txt"))
-    fitted, named = (Tunnel(blades | {"airfoil": each})(500, 5) for each in (polar, "naca4412"))
+    if section == "clarky":
+        polar = str(scenario_file("aircraft/wing-polar.csv"))
+    else:
+        polar = str(shared("data/polars/NACA_4412_T1_Re0.100_M0.00_N6.0.txt"))
+    fitted, named = (Tunnel(blades | {"airfoil": each})(500, 5) for each in (polar, section))
     assert fitted == approx(named, rel=0.05)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import chirp
 from studies.compare.logs import OPEN
-from support import fly, shared
+from support import ROOT, fly, shared
 
 import twinlift
 from twinlift import InputError
@@ -82,14 +82,25 @@ def test_a_settled_row_holds_over_the_step_that_it_ends(tmp_path):
     np.testing.assert_allclose(found, [1, 2, 3, 4, 5])
 
 
-def test_the_esc_signal_of_a_real_log_becomes_a_throttle():
+def settled_throttles(file, times):
     replay = {
-        "file": shared("data/thrust-stand/StepsTest_2020-05-22_102946.csv"),
+        "file": file,
         "columns": {"rotors.a.throttle": "ESC signal, zero=1000, scale=0.1, unit=%"},
         "settled": True,
     }
     stand = OPEN | MOTOR | {"body.fixed": True, "run.duration": 12}
-    found = commands([{"at": 0, "replay": replay}], [2, 6, 10], "rotors.a.throttle", stand)
+    return commands([{"at": 0, "replay": replay}], times, "rotors.a.throttle", stand)
+
+
+def test_a_settled_row_is_the_command_of_the_step_that_it_ends():
+    found = settled_throttles(ROOT / "examples" / "thrust-stand.csv", [1, 3, 5])
+    np.testing.assert_allclose(found, [0.15, 0.2, 0.25])
+
+
+def test_the_esc_signal_of_a_real_log_becomes_a_throttle():
+    found = settled_throttles(
+        shared("data/thrust-stand/StepsTest_2020-05-22_102946.csv"), [2, 6, 10]
+    )
     np.testing.assert_allclose(found, [0.2, 0.23, 0.26])
 
 

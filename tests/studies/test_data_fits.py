@@ -21,6 +21,11 @@ def written(folder, name, text):
     return folder / name
 
 
+def made_up_table(folder, name, advances=range(7)):
+    rows = (f"{J / 10} {0.1 - 0.002 * J**2} 0.03" for J in advances)
+    return written(folder, name, "\n".join(["J CT CP", *rows]))
+
+
 @pytest.mark.parametrize(("folder", "count"), [("propellers", 8), ("thrust-stand", 3)])
 def test_every_real_propeller_file_loads_with_its_error(folder, count):
     files = [f for f in shared(f"data/{folder}").iterdir() if not f.match("*.PE0")]
@@ -52,16 +57,33 @@ def test_the_16x8_has_its_published_coefficients_at_rest():
     assert measured["diameter"] == computed["diameter"] == pytest.approx(16 * 0.0254)
 
 
-def test_repeated_rows_count_once():
+def test_repeated_rows_count_once(tmp_path):
+    assert fitted(made_up_table(tmp_path, "a_16x8_run_5000.txt", [*range(7), 6, 6]))["rows"] == 7
+
+
+def test_uiucs_sweep_has_twenty_distinct_rows():
     assert fitted(shared(f"data/propellers/{UIUC[2]}"))["rows"] == 20
 
 
-def test_speeds_picks_the_rows_that_are_fitted():
-    file = shared("data/propellers/PER3_10x7SF.dat")
+def between_speeds(file):
     keys = {"files": [file], "speeds": ["4500 rpm", "6500 rpm"]}
     rotor = scenario(rotors={"a": LAG | {"propeller": keys}}).parts["rotors.a"]
     fit = rotor.propeller.built("").table
-    assert (fit.thrust[0], fit.power[0]) == pytest.approx((0.1568, 0.082), rel=0.05)
+    return fit.thrust[0], fit.power[0]
+
+
+def test_speeds_picks_the_rows_that_are_fitted(tmp_path):
+    lines = ["10x7 (10x7.dat)"]
+    for rpm, at_rest in ((3000, 0.08), (5000, 0.12), (6000, 0.12), (9000, 0.2)):
+        lines += [f"PROP RPM = {rpm}", "V J Pe Ct Cp PWR Torque Thrust"]
+        lines += [f"1 {J / 10} 0.5 {at_rest - 0.002 * J**2} 0.05 1 1 1" for J in range(7)]
+    file = written(tmp_path, "PER3_10x7.dat", "\n".join(lines))
+    assert between_speeds(file) == pytest.approx((0.12, 0.05), rel=1e-3)
+
+
+def test_apcs_10x7_has_its_published_coefficients_at_middling_speeds():
+    found = between_speeds(shared("data/propellers/PER3_10x7SF.dat"))
+    assert found == pytest.approx((0.1568, 0.082), rel=0.05)
 
 
 def test_a_real_stand_log_gives_back_its_own_rows():
@@ -95,8 +117,7 @@ def test_a_stand_log_gives_its_constants_in_any_units_and_either_sign(tmp_path, 
     ("thrust", "inflow", "told"), [(20, 10, False), (20, 30, True), (20, -6, True), (39, 0, True)]
 )
 def test_a_table_used_outside_its_range_is_reported(tmp_path, thrust, inflow, told):
-    rows = (f"{J / 10} {0.1 - 0.002 * J**2} 0.03" for J in range(7))
-    table = written(tmp_path, "mine_16x8_run_5000.txt", "\n".join(["J CT CP", *rows]))
+    table = made_up_table(tmp_path, "mine_16x8_run_5000.txt")
     rotors = {"a": LAG | {"propeller": {"files": [table]}}}
     tables = commanding({"rotors.a.thrust": thrust}) | {"air": {"wind": [0, 0, inflow]}}
     flight = flown(0.1, body=BOLTED, rotors=rotors, **tables)
@@ -129,8 +150,9 @@ def test_an_unusable_file_is_refused_with_its_line_and_cause(cli, tmp_path, text
     assert message in result.err
 
 
-def test_tables_of_two_propellers_are_fitted_apart_and_refused_on_one_rotor(cli):
-    files = [shared(f"data/propellers/{n}") for n in (*UIUC, "apcsf_10x7_static_kt0827.txt")]
+def test_tables_of_two_propellers_are_fitted_apart_and_refused_on_one_rotor(cli, tmp_path):
+    names = [*(f"a_16x8_run_{rpm}.txt" for rpm in (4000, 5000, 6000)), "b_10x7_run_5000.txt"]
+    files = [made_up_table(tmp_path, name) for name in names]
     assert [len(fit["files"]) for fit in cli("fit", *files, "--json").json["fits"]] == [3, 1]
     assert cli("fit", *files).out.count("Thrust error") == 2
     with pytest.raises(InputError, match="different propellers"):
